@@ -13,6 +13,9 @@ import (
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("../docs/*.md")
 	testkit.Check(t, err)
+	reference, err := filepath.Glob("../docs/reference/*.md")
+	testkit.Check(t, err)
+	pages = append(pages, reference...)
 	code, link, unkept := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`"), regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w\n #-]`)
 	for _, page := range append(pages, "../README.md") {
 		content, err := os.ReadFile(page)

@@ -128,7 +128,7 @@ func (c *cli) approve() *cobra.Command {
 	cmd.Flags().BoolVar(&always, "always", false, "leave a grant, so that the same thing is not asked again")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record")
-	return cmd
+	return c.completing(cmd, waitingIDs)
 }
 
 func (c *cli) deny() *cobra.Command {
@@ -140,7 +140,7 @@ func (c *cli) deny() *cobra.Command {
 		return printText("Denied " + args[0] + ".")
 	})
 	cmd.Flags().StringVar(&reason, "reason", "", "why; the agent is told")
-	return cmd
+	return c.completing(cmd, waitingIDs)
 }
 
 func (c *cli) grants() *cobra.Command {

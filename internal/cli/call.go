@@ -51,7 +51,7 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 denied, 4 awaits approval.`,
 	cmd.Flags().StringVar(&f.server, "server", "", "call the Toolrail at this `URL`, with the token in $TOOLRAIL_TOKEN")
 	cmd.Flags().BoolVar(&f.whole, "whole", false, "do not page a long result")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "how long the call may take (default the tool's own)")
-	return jsonFlag(cmd, &f.asJSON)
+	return c.completing(jsonFlag(cmd, &f.asJSON), toolCalls)
 }
 
 func agentFlag(cmd *cobra.Command, agent *string) *cobra.Command {

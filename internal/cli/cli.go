@@ -14,7 +14,6 @@ import (
 
 	"toolrail/internal/app"
 	"toolrail/internal/text"
-	"toolrail/internal/wire"
 	"toolrail/tool"
 )
 
@@ -57,6 +56,7 @@ var commands = []struct {
 		(*cli).importServers,
 		(*cli).disconnect,
 		(*cli).hook,
+		(*cli).version,
 	}, sandboxCommands...)},
 }
 
@@ -108,12 +108,15 @@ type quiet struct{ error }
 
 func (q quiet) Unwrap() error { return q.error }
 
+// Root returns the tree of commands, for what describes them.
+func Root() *cobra.Command { return new(cli).root() }
+
 func (c *cli) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:     "toolrail",
 		Short:   "Give an AI agent its tools, and govern every call",
-		Version: wire.Version,
+		Version: thisBuild().String(),
 
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -126,6 +129,7 @@ func (c *cli) root() *cobra.Command {
 			c.opts.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 		},
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.opts.Config, "config", "", "the configuration `file` (default $TOOLRAIL_CONFIG, else the user's toolrail.yaml)")
 	flags.StringVar(&c.opts.Workspace, "workspace", "", "the `folder` that tools work in (default the working directory)")

@@ -15,7 +15,7 @@ import (
 )
 
 func (c *cli) tools() *cobra.Command {
-	return group("tools", "Look at the tools", c.toolsList(), c.toolsShow(), c.toolsSearch(), c.toolsExport(), c.toolsAccept())
+	return group("tools", "Look at the tools", c.toolsList(), c.completing(c.toolsShow(), toolChoices), c.toolsSearch(), c.toolsExport(), c.toolsAccept())
 }
 
 func (c *cli) toolsList() *cobra.Command {
