@@ -54,11 +54,11 @@ func TestInstalledProtectsAFileUnderEachOfItsNames(t *testing.T) {
 	}
 	for _, path := range []string{
 		`.GIT\Hooks\pre-commit`, `.git.\hooks\pre-commit`, `.git\config `, `.git\config:stream`, filepath.Join(short(t, filepath.Join(u.workspace, ".git")), "config"),
-		"FROZEN.TXT", "frozen.txt.", `..\toolrail.yaml`, `.claude.\settings.json`, "nul", `made\aux`,
+		"FROZEN.TXT", "frozen.txt.", `..\toolrail.yaml`, `.claude.\settings.json`, "nul", `made\aux`, `made\.claude.\settings.json`,
 	} {
 		a.refused("write", args{"path": path, "content": "x"})
 	}
-	for _, name := range []string{".claude", `.git\hooks`, "frozen.txt"} {
+	for _, name := range []string{".claude", `made\.claude`, `.git\hooks`, "frozen.txt"} {
 		if _, err := os.Stat(filepath.Join(u.workspace, name)); err == nil {
 			t.Errorf("a refused write made %s", name)
 		}

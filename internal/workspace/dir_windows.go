@@ -25,6 +25,9 @@ func plain(dir *os.File, name string) error {
 	if strings.Contains(name, ":") || strings.TrimRight(name, ". ") != name || !filepath.IsLocal(name) {
 		return errors.New("not a plain file name")
 	}
+	if _, err := os.Readlink(join(dir, name)); err == nil { // EvalSymlinks leaves a junction as it is.
+		return errors.New("a link")
+	}
 	long, err := filepath.EvalSymlinks(join(dir, name))
 	if err == nil && !strings.EqualFold(long, join(dir, name)) {
 		return errors.New("a link or a short name")
@@ -36,7 +39,12 @@ func createIn(dir *os.File, name string, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 }
 
-func mkdirIn(dir *os.File, name string) error { return os.Mkdir(join(dir, name), 0o777) }
+func mkdirIn(dir *os.File, name string) error {
+	if err := plain(dir, name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Mkdir(join(dir, name), 0o777)
+}
 
 func removeIn(dir *os.File, name string) error { return os.Remove(join(dir, name)) }
 

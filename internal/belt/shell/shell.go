@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -37,7 +38,19 @@ type session struct {
 // Tools returns the family.
 func Tools(boxes *sandbox.Manager) []tool.Tool {
 	b := &belt{boxes: boxes, sessions: map[tool.Caller]*session{}}
-	return []tool.Tool{b.bashTool(), b.runTool(), b.codeTool()}
+	bash, exec, code := b.bashTool(), b.runTool(), b.codeTool()
+	if runtime.GOOS == "windows" {
+		bash.Ready, exec.Ready = needsWSL, needsWSL
+		if boxes.Config.Scripts.Image == "" {
+			code.Ready = needsWSL
+		}
+	}
+	return []tool.Tool{bash, exec, code}
+}
+
+func needsWSL() error {
+	return tool.Errorf(tool.CodeUnavailable, "commands and scripts need WSL: Toolrail has no sandbox for them on Windows").
+		WithHint("Install the Linux build of Toolrail in WSL 2, and run it there.")
 }
 
 func (b *belt) session(c tool.Caller) *session {
