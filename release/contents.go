@@ -70,11 +70,13 @@ var legal = regexp.MustCompile(`(?i)^((un)?licen[cs]e|copying|notice|patents)([-
 // notices gathers the licences of all that is linked in, which most of them ask of a binary.
 func (r release) notices(system, arch string) ([]byte, error) {
 	// A package's own folder may hold a licence beside its module's.
-	const format = `{{if .Standard}}Go{{"\t"}}{{.Root}}{{else if not .Module.Main}}{{.Module.Path}} {{.Module.Version}}{{"\t"}}{{.Module.Dir}}{{"\t"}}{{.Dir}}{{end}}`
+	const format = `{{if and .Module (not .Standard) (not .Module.Main)}}{{.Module.Path}} {{.Module.Version}}{{"\t"}}{{.Module.Dir}}{{"\t"}}{{.Dir}}{{end}}`
 	listed, err := r.run(goEnv(system, arch), "go", "list", "-deps", "-f", format, "./cmd/toolrail")
-	if err != nil {
+	goroot, other := r.run(nil, "go", "env", "GOROOT")
+	if err := errors.Join(err, other); err != nil {
 		return nil, err
 	}
+	listed += "\nGo\t" + goroot
 	var out bytes.Buffer
 	read, licensed := map[string]bool{}, map[string]bool{}
 	for _, line := range slices.Sorted(strings.FieldsFuncSeq(listed, func(r rune) bool { return r == '\n' })) {
