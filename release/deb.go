@@ -27,7 +27,7 @@ Description: tools for AI agents, with every call governed
  approval and a sandbox, and is recorded in an audit.
 `
 
-const copyright = `Copyright: the Toolrail authors
+const copyright = `Copyright %d the Toolrail authors
 License: Apache-2.0, as in /usr/share/common-licenses/Apache-2.0
 
 THIRD-PARTY.txt.gz, beside this file, has the licences of the libraries that
@@ -36,6 +36,8 @@ are linked in.
 
 const overrides = `# The guest runs in images that have no C library, and toolrail can stand in for it.
 toolrail: statically-linked-binary
+# These are inside PDFium, which runs as WebAssembly and so can use no shared library.
+toolrail: embedded-library
 # The manual is in the binary: toolrail --help, and the os_docs tool.
 toolrail: no-manual-page
 `
@@ -53,7 +55,7 @@ func (c *contents) installed(r release) []file {
 		{"./usr/share/bash-completion/completions/toolrail", 0o644, c.bash.Bytes()},
 		{"./usr/share/doc/toolrail/THIRD-PARTY.txt.gz", 0o644, gzipped(c.notices)},
 		{"./usr/share/doc/toolrail/changelog.gz", 0o644, gzipped([]byte(changes))},
-		{"./usr/share/doc/toolrail/copyright", 0o644, []byte(copyright)},
+		{"./usr/share/doc/toolrail/copyright", 0o644, fmt.Appendf(nil, copyright, r.at.Year())},
 		{"./usr/share/fish/vendor_completions.d/toolrail.fish", 0o644, c.fish.Bytes()},
 		{"./usr/share/lintian/overrides/toolrail", 0o644, []byte(overrides)},
 		{"./usr/share/zsh/vendor-completions/_toolrail", 0o644, c.zsh.Bytes()},
