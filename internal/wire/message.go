@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Version is Toolrail's version. A release build sets it.
+// Version is Toolrail's version. A release's tag must agree with it.
 var Version = "0.1.0-dev"
 
 // The protocol's two generations. The modern one is stateless; the others

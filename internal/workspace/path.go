@@ -20,7 +20,7 @@ const (
 func Root(dir string) (string, error) {
 	root, err := filepath.Abs(dir)
 	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
+		root, err = filepath.EvalSymlinks(Canonical(root)) // Only Canonical follows a Windows junction.
 	}
 	if err != nil {
 		return "", fmt.Errorf("opening the workspace: %w", err)
@@ -71,6 +71,9 @@ func Spellings(root, path string) ([]string, error) {
 		home, _ := os.UserHomeDir()
 		path = home + path[1:]
 	}
+	if path != "" && os.IsPathSeparator(path[0]) && !filepath.IsAbs(path) { // On Windows it lacks a drive.
+		path = filepath.VolumeName(root) + path
+	}
 	if !filepath.IsAbs(path) {
 		path = root + string(filepath.Separator) + path // Not joined: link/.. is not the link's folder.
 	}
@@ -109,7 +112,7 @@ func Canonical(path string) string {
 		}
 		todo = append(names, todo...)
 	}
-	return done
+	return spelled(done)
 }
 
 // explain words a system error about a path for the caller.

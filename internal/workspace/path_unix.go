@@ -1,0 +1,5 @@
+//go:build !windows
+
+package workspace
+
+func spelled(path string) string { return path }
