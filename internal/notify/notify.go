@@ -36,15 +36,18 @@ type Target struct {
 	Telegram string `yaml:"telegram"`
 	Chat     string `yaml:"chat"`
 	// Ntfy is a topic's URL.
-	Ntfy    string `yaml:"ntfy"`
+	Ntfy string `yaml:"ntfy"`
+	// Webhook is a URL that is sent JSON.
 	Webhook string `yaml:"webhook"`
 	// SMTP is a mail server, as smtp://USER@HOST:PORT or smtps://.
-	SMTP string   `yaml:"smtp"`
+	SMTP string `yaml:"smtp"`
+	// From and To are a mail's addresses.
 	From string   `yaml:"from"`
 	To   []string `yaml:"to"`
 	// Secret is a webhook's key, ntfy's token or the mail user's password.
-	Secret  string `yaml:"secret"`
-	Desktop bool   `yaml:"desktop"`
+	Secret string `yaml:"secret"`
+	// Desktop shows a notice on this machine's screen.
+	Desktop bool `yaml:"desktop"`
 }
 
 func (t *Target) settings() []*string {

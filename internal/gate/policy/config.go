@@ -14,6 +14,7 @@ import (
 
 // Config is the part of the configuration that policy reads.
 type Config struct {
+	// Mode is sandboxed, locked or unrestricted. Default sandboxed.
 	Mode Mode `yaml:"mode"`
 	// Protect lifts built-in protections: false, for a class or a path pattern.
 	Protect map[string]bool `yaml:"protect"`
@@ -24,10 +25,13 @@ type Config struct {
 
 // Levels is the policy section. It holds in every organization.
 type Levels struct {
-	Global      Level            `yaml:"global"`
+	// Global holds for every caller.
+	Global Level `yaml:"global"`
+	// Departments and Agents narrow it, by name.
 	Departments map[string]Level `yaml:"departments"`
 	Agents      map[string]Agent `yaml:"agents"`
-	Taint       Taint            `yaml:"taint"`
+	// Taint is what follows once a caller has read what strangers wrote.
+	Taint Taint `yaml:"taint"`
 }
 
 // An Org is an organization's level, and the levels below it.
@@ -39,26 +43,30 @@ type Org struct {
 
 // An Agent is one agent's level.
 type Agent struct {
-	Level        `yaml:",inline"`
+	Level `yaml:",inline"`
+	// DepartmentID names the agent's department.
 	DepartmentID string `yaml:"departmentId"`
 }
 
 // A Level narrows what the levels above it allow.
 type Level struct {
+	// Mode narrows the mode of the level above.
 	Mode Mode `yaml:"mode"`
 	// AllowedActions, if set, lists the only tools that may be used, with *.
 	AllowedActions *[]string `yaml:"allowedActions"`
 	// RequiresHumanApproval lists tools whose every call asks.
 	RequiresHumanApproval []string `yaml:"requiresHumanApproval"`
-	Rules                 []Rule   `yaml:"rules"`
-	RateLimits            []Limit  `yaml:"rateLimits"`
+	// Rules are tried in order, and the first that matches decides.
+	Rules      []Rule  `yaml:"rules"`
+	RateLimits []Limit `yaml:"rateLimits"`
 }
 
 // A Limit bounds how often one caller may call the tools that it names, together.
 type Limit struct {
 	// Tool is a name with *; every tool unless set.
-	Tool      string `yaml:"tool"`
-	PerMinute int    `yaml:"perMinute"`
+	Tool string `yaml:"tool"`
+	// PerMinute is how many calls may be made in a minute.
+	PerMinute int `yaml:"perMinute"`
 	// Burst is how many calls may come at once; PerMinute unless set.
 	Burst int `yaml:"burst"`
 	// ID is the setting's path.

@@ -15,7 +15,8 @@ import (
 // A Rule answers for the effects that fit all of its fields that are set.
 type Rule struct {
 	// Tool is a name or alias, in which * stands for any text.
-	Tool string    `yaml:"tool"`
+	Tool string `yaml:"tool"`
+	// Kind is read, write, exec or destructive.
 	Kind tool.Kind `yaml:"kind"`
 	// FilePath is a pattern as in .gitignore; or absolute, or starting with ~/.
 	FilePath string `yaml:"filePath"`
@@ -24,7 +25,8 @@ type Rule struct {
 	// Command is a command's first words, with *.
 	Command string `yaml:"command"`
 	// When is a CEL condition.
-	When   string `yaml:"when"`
+	When string `yaml:"when"`
+	// Action is allow, ask or deny.
 	Action Action `yaml:"action"`
 	// Reason is told to the agent and to the approver.
 	Reason string `yaml:"reason"`

@@ -34,9 +34,10 @@ type Config struct {
 	Headers map[string]string `yaml:"headers"`
 	Query   map[string]string `yaml:"query"`
 	// Prefix and Deferred are as for an attached server.
-	Prefix   *string       `yaml:"prefix"`
-	Deferred *bool         `yaml:"deferred"`
-	Timeout  conf.Duration `yaml:"timeout"`
+	Prefix   *string `yaml:"prefix"`
+	Deferred *bool   `yaml:"deferred"`
+	// Timeout is how long a call may take. Default 30s.
+	Timeout conf.Duration `yaml:"timeout"`
 }
 
 // An API is one document, as a source of one organization's tools.

@@ -18,16 +18,22 @@ import (
 // Commands, arguments, variables, URLs and headers may hold ${...} references.
 type Config struct {
 	// Type is stdio, http, streamable-http or sse. It is worked out if left empty.
-	Type    string            `yaml:"type,omitempty" json:"type,omitempty"`
-	Command string            `yaml:"command,omitempty" json:"command,omitempty"`
-	Args    []string          `yaml:"args,omitempty" json:"args,omitempty"`
-	Env     map[string]string `yaml:"env,omitempty" json:"env,omitempty"`
-	Cwd     string            `yaml:"cwd,omitempty" json:"cwd,omitempty"`
-	Sandbox Sandbox           `yaml:"sandbox,omitempty" json:"sandbox,omitzero"`
+	Type string `yaml:"type,omitempty" json:"type,omitempty"`
+	// Command and Args start a stdio server.
+	Command string   `yaml:"command,omitempty" json:"command,omitempty"`
+	Args    []string `yaml:"args,omitempty" json:"args,omitempty"`
+	// Env is the server's environment, beside basics such as PATH.
+	Env map[string]string `yaml:"env,omitempty" json:"env,omitempty"`
+	// Cwd is where it starts. Default an empty folder of its own.
+	Cwd string `yaml:"cwd,omitempty" json:"cwd,omitempty"`
+	// Sandbox confines it: true, or what it may reach.
+	Sandbox Sandbox `yaml:"sandbox,omitempty" json:"sandbox,omitzero"`
 
+	// URL is a remote server's address, and Headers go with each request.
 	URL     string            `yaml:"url,omitempty" json:"url,omitempty"`
 	Headers map[string]string `yaml:"headers,omitempty" json:"headers,omitempty"`
-	OAuth   OAuth             `yaml:"oauth,omitempty" json:"oauth,omitzero"`
+	// OAuth is for a server that does not let clients register themselves.
+	OAuth OAuth `yaml:"oauth,omitempty" json:"oauth,omitzero"`
 
 	// Prefix goes before each tool's name. It is NAME__ unless set.
 	Prefix *string `yaml:"prefix,omitempty" json:"prefix,omitzero"`
@@ -35,7 +41,8 @@ type Config struct {
 	// listed while the list stays short.
 	Deferred *bool `yaml:"deferred,omitempty" json:"deferred,omitzero"`
 	// Trust believes the server's hints, and takes its definitions as they change.
-	Trust    bool `yaml:"trust,omitempty" json:"trust,omitzero"`
+	Trust bool `yaml:"trust,omitempty" json:"trust,omitzero"`
+	// Disabled leaves the server out.
 	Disabled bool `yaml:"disabled,omitempty" json:"disabled,omitzero"`
 	// Timeout is how long a call may go without an answer or progress. Default 30s.
 	Timeout conf.Duration `yaml:"timeout,omitempty" json:"timeout,omitzero"`
@@ -45,10 +52,12 @@ type Config struct {
 
 // Sandbox confines a stdio server. It is written as true, or as what the server may reach.
 type Sandbox struct {
-	On      bool     `yaml:"-" json:"on"`
+	On bool `yaml:"-" json:"on"`
+	// Network lists the hosts that it may reach.
 	Network []string `yaml:"network"`
-	Read    []string `yaml:"read"`
-	Write   []string `yaml:"write"`
+	// Read and Write list the files and folders that it may use.
+	Read  []string `yaml:"read"`
+	Write []string `yaml:"write"`
 }
 
 // UnmarshalYAML implements [yaml.InterfaceUnmarshaler].
@@ -66,9 +75,11 @@ var _ yaml.InterfaceUnmarshaler = (*Sandbox)(nil)
 
 // OAuth is for a server whose authorization server does not let clients register themselves.
 type OAuth struct {
-	ClientID     string   `yaml:"clientId,omitempty"`
-	ClientSecret string   `yaml:"clientSecret,omitempty"`
-	Scopes       []string `yaml:"scopes,omitempty"`
+	// ClientID and ClientSecret are those of a client that you registered.
+	ClientID     string `yaml:"clientId,omitempty"`
+	ClientSecret string `yaml:"clientSecret,omitempty"`
+	// Scopes are asked for at sign-in.
+	Scopes []string `yaml:"scopes,omitempty"`
 	// Port is where on 127.0.0.1 the sign-in returns to. Any free one unless set.
 	Port int `yaml:"port,omitempty"`
 }
