@@ -54,6 +54,8 @@ func Split(raw Raw) (Object, error) {
 	} else if token.Kind() != '{' {
 		return nil, ErrNotObject
 	}
+	const fewMembers = 16 // As many as the protocol's own objects have, which need no map.
+	var later map[string]bool
 	object := make(Object, 0, 4)
 	for s.PeekKind() != '}' {
 		quoted, err := s.ReadValue()
@@ -65,8 +67,14 @@ func Split(raw Raw) (Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(object) < 64 && object.Get(name) != nil { // The protocol's own objects are small.
+		if object[:min(len(object), fewMembers)].Get(name) != nil || later[name] {
 			return nil, fmt.Errorf("%q is given twice", name)
+		}
+		if len(object) == fewMembers {
+			later = map[string]bool{}
+		}
+		if later != nil {
+			later[name] = true
 		}
 		end := int(s.InputOffset())
 		object = append(object, Member{name, raw[end-len(value) : end : end]})

@@ -24,22 +24,25 @@ var eventReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 1
 func readEvents(r io.Reader, each func(event)) error {
 	in := eventReaders.Get().(*bufio.Reader)
 	defer eventReaders.Put(in)
-	in.Reset(r)
-	for e := (event{}); ; {
+	in.Reset(&lineFeeds{Reader: r})
+	for e, mark := (event{}), "\uFEFF"; ; mark = "" {
 		line, err := readLine(in, MaxResult-len(e.data))
-		field, value, _ := bytes.Cut(bytes.TrimRight(line, "\r\n"), []byte(":"))
+		line = bytes.TrimPrefix(bytes.TrimSuffix(line, []byte("\n")), []byte(mark))
+		field, value, _ := bytes.Cut(line, []byte(":"))
 		switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
 		case "data":
 			if e.data != nil {
 				value = append(append(e.data, '\n'), value...)
 			}
-			e.data = value
+			if e.data = value; value == nil {
+				e.data = []byte{}
+			}
 		case "event":
 			e.name = string(value)
 		case "id":
 			e.id = string(value)
 		case "retry":
-			ms, _ := strconv.Atoi(string(value))
+			ms, _ := strconv.ParseUint(string(value), 10, 32)
 			e.retry = time.Duration(ms) * time.Millisecond
 		}
 		if errors.Is(err, io.EOF) {
@@ -48,11 +51,34 @@ func readEvents(r io.Reader, each func(event)) error {
 		if err != nil {
 			return err
 		}
-		if len(bytes.TrimRight(line, "\r\n")) == 0 {
+		if len(line) == 0 {
 			each(e)
 			e = event{}
 		}
 	}
+}
+
+// lineFeeds reads CRLF and CR, which also end a stream's lines, as LF.
+type lineFeeds struct {
+	io.Reader
+	afterCR bool
+}
+
+func (l *lineFeeds) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	if !l.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+		return n, err
+	}
+	kept := p[:0]
+	for _, c := range p[:n] {
+		if c == '\r' {
+			kept = append(kept, '\n')
+		} else if c != '\n' || !l.afterCR {
+			kept = append(kept, c)
+		}
+		l.afterCR = c == '\r'
+	}
+	return len(kept), err
 }
 
 // keepAlive is under the minute after which proxies and clients give up on silence.

@@ -34,7 +34,7 @@ func ReadLines(r io.Reader, limit int, each func(line []byte, err error)) error 
 
 func readLine(in *bufio.Reader, limit int) ([]byte, error) {
 	part, err := in.ReadSlice('\n')
-	if !errors.Is(err, bufio.ErrBufferFull) {
+	if !errors.Is(err, bufio.ErrBufferFull) && len(part) <= limit {
 		return bytes.Clone(part), err
 	}
 	long := buffers.Get().(*[]byte)
