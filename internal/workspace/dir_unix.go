@@ -40,12 +40,13 @@ func renameIn(dir *os.File, from, to string) error {
 	return unix.Renameat(int(dir.Fd()), from, int(dir.Fd()), to)
 }
 
-// tryLock takes the folder's own lock, which leaves no file behind. It returns
-// nil if another holds it.
+// tryLock takes the folder's own lock, which leaves no file behind. It fails
+// with errHeld if another holds it.
 func tryLock(dir *os.File) (unlock func(), err error) {
-	// Any other error is NFS, which cannot lock a folder. Update still notices a change under it.
-	if errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		return nil, nil
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, errHeld
+	} else if err != nil {
+		return nil, nil //nolint:nilerr // NFS cannot lock a folder. Update still notices a change under it.
 	}
 	return func() { _ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) }, nil
 }

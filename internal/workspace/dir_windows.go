@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -50,12 +51,12 @@ func removeIn(dir *os.File, name string) error { return os.Remove(join(dir, name
 
 func renameIn(dir *os.File, from, to string) error { return os.Rename(join(dir, from), join(dir, to)) }
 
-// tryLock locks a file that stands for the folder. It returns nil if another holds it.
+// tryLock locks a file that stands for the folder. It fails with errHeld if another holds it.
 func tryLock(dir *os.File) (unlock func(), err error) {
 	name := fmt.Sprintf("toolrail-%x.lock", sha256.Sum256([]byte(strings.ToLower(dir.Name()))))
 	lock := flock.New(filepath.Join(os.TempDir(), name))
 	if ok, err := lock.TryLock(); !ok {
-		return nil, err
+		return nil, cmp.Or(err, errHeld)
 	}
 	return func() { lock.Close() }, nil
 }

@@ -68,15 +68,12 @@ func readBelow(dir *os.File, names ...string) string {
 	return string(text.Decode(content))
 }
 
-// Braces are plain characters to git.
-var literalBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
-
 func (g *ignoreFile) with(prefix, content string) *ignoreFile {
 	var rules []ignoreRule
 	for line := range strings.Lines(content) {
-		line = strings.TrimRight(line, "\r\n")
+		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		glob := strings.TrimRight(line, " ")
-		if strings.HasSuffix(glob, `\`) && glob != line {
+		if backslashes := len(glob) - len(strings.TrimRight(glob, `\`)); backslashes%2 == 1 && glob != line {
 			glob += " "
 		}
 		if glob == "" || glob[0] == '#' {
@@ -86,10 +83,7 @@ func (g *ignoreFile) with(prefix, content string) *ignoreFile {
 		glob, r.keep = strings.CutPrefix(glob, "!")
 		glob, r.folders = strings.CutSuffix(glob, "/")
 		r.fromItsTop = strings.Contains(glob, "/")
-		if strings.HasSuffix(glob, "/**") { // To git that is what a folder holds, and not the folder.
-			glob += "/*"
-		}
-		if r.glob = literalBraces.Replace(strings.TrimPrefix(glob, "/")); doublestar.ValidatePattern(r.glob) {
+		if r.glob = fromGit(strings.TrimPrefix(glob, "/")); r.glob != "" {
 			rules = append(rules, r)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
@@ -16,6 +18,8 @@ import (
 
 // MaxUpdate is the size of the largest file that can be changed.
 const MaxUpdate = 64 << 20
+
+var errHeld = errors.New("another holds the lock")
 
 var errOvertaken = tool.Errorf(tool.CodeConflict, "another program keeps changing the file").WithHint("Try again when it is done.")
 
@@ -47,18 +51,21 @@ func (f *Files) Update(ctx context.Context, path string, change func(old []byte)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	if unlock != nil {
+		defer unlock()
+	}
 	for range 5 {
-		if err = update(dir, filepath.Base(actual), path, change); !errors.Is(err, errOvertaken) {
+		if err = update(dir, unlock != nil, filepath.Base(actual), path, change); !errors.Is(err, errOvertaken) {
 			break
 		}
 	}
 	return explain(path, err)
 }
 
+// lock waits for a folder's lock. unlock is nil on a file system that has none.
 func lock(ctx context.Context, dir *os.File) (unlock func(), err error) {
 	for wait := 100 * time.Microsecond; ; wait = min(2*wait, 10*time.Millisecond) {
-		if unlock, err := tryLock(dir); unlock != nil || err != nil {
+		if unlock, err := tryLock(dir); !errors.Is(err, errHeld) {
 			return unlock, err
 		}
 		select {
@@ -69,7 +76,7 @@ func lock(ctx context.Context, dir *os.File) (unlock func(), err error) {
 	}
 }
 
-func update(dir *os.File, name, path string, change func([]byte) ([]byte, error)) error {
+func update(dir *os.File, locked bool, name, path string, change func([]byte) ([]byte, error)) error {
 	old, info, err := current(dir, name, path)
 	if err != nil {
 		return err
@@ -85,7 +92,7 @@ func update(dir *os.File, name, path string, change func([]byte) ([]byte, error)
 	case content == nil:
 		return removeIn(dir, name)
 	}
-	temp := ".toolrail-" + rand.Text()
+	temp := draft(dir, name, locked)
 	err = writeNew(dir, temp, content, info)
 	if err == nil && !unchanged(dir, name, info) {
 		err = errOvertaken
@@ -97,6 +104,18 @@ func update(dir *os.File, name, path string, change func([]byte) ([]byte, error)
 		_ = removeIn(dir, temp)
 	}
 	return err
+}
+
+// draft names the file that new content is written to first. Under the lock that
+// is always the same one, so what a killed process left goes with the next change.
+func draft(dir *os.File, name string, locked bool) string {
+	if !locked {
+		return ".toolrail-" + rand.Text()
+	}
+	sum := sha256.Sum256([]byte(name))
+	temp := ".toolrail-" + hex.EncodeToString(sum[:12])
+	_ = removeIn(dir, temp)
+	return temp
 }
 
 // current returns a file's content and description, or nils if there is none.
