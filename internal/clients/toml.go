@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/pelletier/go-toml/v2"
 
 	"toolrail/internal/wire"
@@ -38,7 +39,11 @@ func (tomlFile) servers(content string) (entries, error) {
 	if err != nil {
 		return nil, err
 	}
-	return wire.Split(wire.Encode(servers))
+	encoded, err := json.Marshal(servers, json.Deterministic(true))
+	if err != nil {
+		return nil, fmt.Errorf("%s holds a value that no server's settings take, such as inf or nan: %w", tomlKey, err)
+	}
+	return wire.Split(encoded)
 }
 
 // split parts a server's tables from the rest of the file. Comments that end

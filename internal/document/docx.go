@@ -2,6 +2,7 @@ package document
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 // A wordReader writes out a DOCX file as it reads with every tracked change accepted.
 type wordReader struct {
+	ctx    context.Context
 	out    strings.Builder
 	plain  bool
 	styles map[string]*ooxml.Node
@@ -19,8 +21,8 @@ type wordReader struct {
 	counts map[string]*[9]int
 }
 
-func readDOCX(p *ooxml.Package, view View) (string, error) {
-	w := &wordReader{plain: view == Plain, styles: map[string]*ooxml.Node{}, lists: map[string]*ooxml.Node{}, counts: map[string]*[9]int{}}
+func readDOCX(ctx context.Context, p *ooxml.Package, view View) (string, error) {
+	w := &wordReader{ctx: ctx, plain: view == Plain, styles: map[string]*ooxml.Node{}, lists: map[string]*ooxml.Node{}, counts: map[string]*[9]int{}}
 	links, err := p.Links(p.Main)
 	styles, err1 := p.Tree(links.First("styles"))
 	numbering, err2 := p.Tree(links.First("numbering"))
@@ -53,13 +55,16 @@ func readDOCX(p *ooxml.Package, view View) (string, error) {
 			}
 		}
 	}
-	return w.out.String(), nil
+	return w.out.String(), ctx.Err()
 }
 
 var asides = map[string]string{"header": "Header", "footer": "Footer", "footnotes": "Footnotes", "endnotes": "Endnotes", "comments": "Comments"}
 
 func (w *wordReader) blocks(parent *ooxml.Node) {
 	for n := range parent.All("p", "tbl") {
+		if w.ctx.Err() != nil {
+			return
+		}
 		if n.Name == "tbl" {
 			writeRows(&w.out, tableRows(n), w.plain)
 			continue

@@ -59,7 +59,7 @@ func readOffice(ctx context.Context, content []byte, view View) (d Document, err
 	}
 	switch d.Type = p.Type; p.Type {
 	case ooxml.DOCX:
-		d.Text, err = readDOCX(p, view)
+		d.Text, err = readDOCX(ctx, p, view)
 	case ooxml.PPTX:
 		d.Text, err = readPPTX(ctx, p)
 	default:

@@ -31,6 +31,7 @@ type Node struct {
 // Parse returns a nameless node that holds a part's root element.
 func Parse(part []byte) (*Node, error) {
 	dec, open := xml.NewDecoder(bytes.NewReader(part)), []*Node{{}}
+	var text []byte // Of the innermost element, until its first child or its end.
 	for count := 0; ; {
 		at, top := int(dec.InputOffset()), open[len(open)-1]
 		token, err := dec.RawToken()
@@ -41,6 +42,7 @@ func Parse(part []byte) (*Node, error) {
 		}
 		switch t := token.(type) {
 		case xml.StartElement:
+			top.Text, text = top.Text+string(text), text[:0]
 			n := &Node{Prefix: t.Name.Space, Name: t.Name.Local, Attrs: t.Attr, Start: at, Inner: int(dec.InputOffset())}
 			top.Children, open = append(top.Children, n), append(open, n)
 			if count++; count > maxNodes || len(open) > maxDepth {
@@ -50,10 +52,11 @@ func Parse(part []byte) (*Node, error) {
 			if t.Name.Local != top.Name {
 				return nil, Damaged(errors.New("its tags do not match"))
 			}
+			top.Text, text = top.Text+string(text), text[:0]
 			top.Close, top.End, open = at, int(dec.InputOffset()), open[:len(open)-1]
 		case xml.CharData:
 			if len(top.Children) == 0 {
-				top.Text += string(t)
+				text = append(text, t...)
 			}
 		}
 	}

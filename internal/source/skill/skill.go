@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/token"
 
 	"toolrail/internal/text"
 )
@@ -19,7 +21,12 @@ import (
 // File is what makes a folder a skill.
 const File = "SKILL.md"
 
-const maxFile = 1 << 20
+const (
+	maxFile = 1 << 20
+	// The YAML library's work grows with the square of the size, and doubles with each alias.
+	maxFront   = 16 << 10
+	maxAliases = 8
+)
 
 // A Skill is a prompt, with the tools that it uses. It never changes.
 type Skill struct {
@@ -67,6 +74,9 @@ func Parse(content []byte) (*Skill, error) {
 	if parts == nil {
 		return nil, errors.New("it must start with a name and a description, between two lines of ---")
 	}
+	if len(parts[1]) > maxFront || aliases(parts[1]) > maxAliases {
+		return nil, fmt.Errorf("its front matter has more than %d KiB or %d aliases", maxFront>>10, maxAliases)
+	}
 	var front frontMatter
 	if err := yaml.Unmarshal([]byte("\n"+parts[1]), &front); err != nil {
 		return nil, fmt.Errorf("its front matter is not valid YAML (a value that holds a colon needs quotes): %s", yaml.FormatError(err, false, false))
@@ -87,6 +97,10 @@ func Parse(content []byte) (*Skill, error) {
 		}
 	}
 	return s, s.readNeeds(front.Metadata)
+}
+
+func aliases(source string) int {
+	return len(slices.DeleteFunc(lexer.Tokenize(source), func(t *token.Token) bool { return t.Type != token.AliasType }))
 }
 
 func (s *Skill) readNeeds(metadata map[string]any) error {
