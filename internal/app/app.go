@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"toolrail/internal/belt/discovery"
+	"toolrail/internal/cluster"
 	"toolrail/internal/conf"
 	"toolrail/internal/gate"
 	"toolrail/internal/identity"
@@ -36,6 +37,8 @@ type Options struct {
 	Log *slog.Logger
 	// NewConfig lets a chosen configuration file be missing, for a command that writes it.
 	NewConfig bool
+
+	moving, onSQLite bool
 }
 
 // An App is one process's Toolrail.
@@ -58,7 +61,11 @@ type App struct {
 
 	sandboxParts
 	governanceParts
+	readiness
 
+	server     store.Server
+	secrets    *secret.Redactor
+	replicas   *cluster.Cluster
 	confinedTo string
 	registries registryfile.Loader
 	routes     []rest.Route
@@ -71,6 +78,7 @@ type App struct {
 // must be quick: whatever is costly waits for its first use.
 var parts = []func(*App, context.Context) error{
 	(*App).addGate,
+	(*App).addCluster,
 	(*App).addServers,
 	(*App).addOrgServers,
 	(*App).addAPIs,
@@ -100,14 +108,9 @@ func Open(ctx context.Context, opts Options) (a *App, err error) {
 	} else if a.Workspace, err = workspace.Root(opts.Workspace); err != nil {
 		return nil, err
 	}
-	home, err := StateDir(opts.Home)
-	if err != nil {
+	if err := a.openDatabase(ctx, opts); err != nil {
 		return nil, err
 	}
-	if a.DB, err = store.Open(ctx, home); err != nil {
-		return nil, err
-	}
-	a.onClose(a.DB.Close)
 	for _, add := range parts {
 		if err := add(a, ctx); err != nil {
 			return nil, errors.Join(a.File.Explain(err), a.Close())
@@ -159,24 +162,4 @@ func (a *App) Operate(ctx context.Context, name string, args, out any) error {
 		return err
 	}
 	return result.Decode(out)
-}
-
-// Serving starts what only a long-lived server does. That ends when ctx does.
-func (a *App) Serving(ctx context.Context) {
-	for _, run := range a.serving {
-		go run(ctx)
-	}
-}
-
-// Handler returns every HTTP door.
-func (a *App) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		rest.Reply(w, http.StatusOK, []byte(`{"ok":true}`))
-	})
-	rest.Mount(mux, a.Gate, a.Guard, a.routes)
-	for _, mount := range a.mounts {
-		mount(mux)
-	}
-	return a.Guard.Preflights(mux)
 }

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 
+	"toolrail/internal/cluster"
 	"toolrail/internal/conf"
 	"toolrail/internal/egress"
 	"toolrail/internal/embedding"
@@ -27,10 +28,16 @@ type Config struct {
 	Policy policy.Config `yaml:",inline"`
 	// Listen is the address of serve.
 	Listen string `yaml:"listen"`
+	// Database is a PostgreSQL URL, as in postgres://USER:PASSWORD@HOST/NAME. Default SQLite, in the state directory.
+	Database string `yaml:"database"`
+	// Cluster is for several replicas of serve, and for how one stops.
+	Cluster cluster.Config `yaml:"cluster"`
 	// Origins lists web pages on other hosts that may call serve.
-	Origins []string                   `yaml:"origins"`
+	Origins []string `yaml:"origins"`
+	// Servers are the MCP servers to attach, by name.
 	Servers map[string]upstream.Config `yaml:"mcpServers"`
-	APIs    map[string]openapi.Config  `yaml:"openapi"`
+	// APIs are those whose operations become tools, by name.
+	APIs map[string]openapi.Config `yaml:"openapi"`
 	// Registries lists tool_registry.json files.
 	Registries []string         `yaml:"registries"`
 	Network    egress.Config    `yaml:"network"`

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 
 	"toolrail/internal/audit"
@@ -14,7 +13,6 @@ import (
 	"toolrail/internal/gate/policy"
 	"toolrail/internal/gate/rate"
 	"toolrail/internal/gate/taint"
-	"toolrail/internal/identity"
 	"toolrail/internal/registry"
 	"toolrail/internal/secret"
 	"toolrail/internal/wih"
@@ -30,8 +28,7 @@ func (a *App) addGate(ctx context.Context) error {
 		Registry: registry.New(a.Config.Limits.ListedTools),
 		Policy:   func() *policy.Policy { return a.rules.current().policy },
 		Egress:   egress.New(a.Config.Network),
-		Secrets:  &secret.Redactor{Shared: identity.DefaultOrg},
-		Rates:    &rate.Limiter{Dir: filepath.Join(a.DB.Dir(), "rates")},
+		Secrets:  a.secrets,
 		Log:      a.Log,
 	}
 	a.Gate = g
@@ -40,6 +37,9 @@ func (a *App) addGate(ctx context.Context) error {
 		return err
 	}
 	if g.WIH, err = wih.Open(ctx, a.DB); err != nil {
+		return err
+	}
+	if g.Rates, err = rate.Open(ctx, a.DB); err != nil {
 		return err
 	}
 	if g.Taints, err = taint.Open(ctx, a.DB); err != nil {

@@ -86,6 +86,7 @@ func (a *App) SignInLink(ctx context.Context, base string) (string, error) {
 
 // TLSConfig is the tls section: the paths of two PEM files.
 type TLSConfig struct {
+	// Cert and Key are PEM files: the certificate chain, and its private key.
 	Cert string `yaml:"cert"`
 	Key  string `yaml:"key"`
 }

@@ -34,7 +34,7 @@ func (a *App) addServers(ctx context.Context) (err error) {
 }
 
 func (a *App) addMCP(context.Context) error {
-	a.MCP = mcp.New(a.Gate, a.Servers)
+	a.MCP = mcp.New(a.Gate, a.Servers, a.replicas)
 	a.onClose(a.MCP.Close)
 	a.serving = append(a.serving, func(ctx context.Context) {
 		context.AfterFunc(ctx, a.MCP.Drain)

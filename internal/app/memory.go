@@ -12,15 +12,16 @@ import (
 
 // addMemory comes after addDiscovery, whose embeddings client it shares.
 func (a *App) addMemory(ctx context.Context) error {
-	texts, err := corpus.Open(ctx, a.DB, a.Catalog.Embeddings, a.Config.Embeddings.Model)
+	db := a.DB.Lane("corpus")
+	texts, err := corpus.Open(ctx, db, a.Catalog.Embeddings, a.Config.Embeddings.Model)
 	if err != nil {
 		return err
 	}
-	remembering, err := memory.Tools(ctx, a.DB, texts)
+	remembering, err := memory.Tools(ctx, db, texts)
 	if err != nil {
 		return err
 	}
-	knowing, err := knowledge.Tools(ctx, a.DB, texts, a.documents())
+	knowing, err := knowledge.Tools(ctx, db, texts, a.documents())
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 // MessagesConfig is where agents' messages may go.
 type MessagesConfig struct {
+	// Channels are where agents may send messages, by name.
 	Channels map[string]messages.Channel `yaml:"channels"`
 }
 

@@ -17,8 +17,9 @@ import (
 // An Organization is one tenant's settings. One that has none needs no entry.
 type Organization struct {
 	// Workspace is the folder that its agents work in. Without one they have no files.
-	Workspace string     `yaml:"workspace"`
-	Policy    policy.Org `yaml:"policy"`
+	Workspace string `yaml:"workspace"`
+	// Policy narrows the global one, for it alone.
+	Policy policy.Org `yaml:"policy"`
 	// Servers are attached for it alone, and their ${secret:NAME} are its own secrets.
 	Servers map[string]upstream.Config `yaml:"mcpServers"`
 	// Notify lists who is told of its requests for approval.

@@ -32,7 +32,7 @@ var workRoutes = []rest.Route{
 
 func (a *App) addWork(ctx context.Context) error {
 	board, err := tasks.Open(ctx, a.DB)
-	jobs := &cron.Jobs{DB: a.DB, Call: a.fire, Vet: a.vet, Log: a.Log}
+	jobs := &cron.Jobs{DB: a.DB, Call: a.fire, Vet: a.vet, Drain: a.drainFor(), Log: a.Log}
 	if err := cmp.Or(err, jobs.Migrate(ctx)); err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func threeBlocks(t *testing.T) *Log {
 }
 
 func TestVerifyFindsTampering(t *testing.T) {
-	const firstLine = `instr(records, char(10))`
+	const firstLine = `length(records) / 3` // They are of one length.
 	for name, change := range map[string]string{
 		"an edited record":    `UPDATE audit_blocks SET records = replace(records, 'agent1', 'agent9') WHERE id = 2`,
 		"an edited body":      `UPDATE audit_blocks SET bodies = replace(bodies, 'body-c11', 'body-c99')`,
@@ -130,6 +130,10 @@ func TestErasureLeavesNoTraceAndStillVerifies(t *testing.T) {
 		t.Errorf("erased %d: %+v, %v", erased, report, err)
 	}
 	var disk []byte
+	if l.db.Postgres() { // Its files are its own affair.
+		check(t, l.db.QueryRow(`SELECT string_agg(bodies, '') || (SELECT COALESCE(string_agg(encode(entries, 'escape'), ''), '') FROM audit_journal)
+			|| (SELECT string_agg(encode(open, 'escape'), '') FROM audit_chains) FROM audit_blocks`).Scan(&disk))
+	}
 	check(t, filepath.WalkDir(l.db.Dir(), func(path string, _ os.DirEntry, err error) error {
 		content, _ := os.ReadFile(path)
 		disk = append(disk, content...)
@@ -186,6 +190,10 @@ func TestAKilledProcessesCallBecomesUnknown(t *testing.T) {
 	}
 	check(t, victim.Process.Kill())
 	_ = victim.Wait()
+	if l.db.Postgres() {
+		_, err = l.db.Exec(`UPDATE audit_chains SET alive_until = alive_until - $1`, lifeSign.Milliseconds())
+		check(t, err)
+	}
 	if got := all(t, l, unknown); len(got) != 1 || got[0].Call != "cut" || len(all(t, open(t, dir), unknown)) != 1 {
 		t.Errorf("got %+v", got)
 	}
@@ -219,12 +227,12 @@ func TestRotationUnderConcurrentSweeps(t *testing.T) {
 		})
 	}
 	working.Wait()
-	if logs[0].own.segment < 2 {
+	if f, ok := logs[0].journal.(*files); ok && f.segment < 2 {
 		t.Error("no segment was filled")
 	}
 	check(t, logs[0].Close())
 	check(t, logs[1].Close())
-	left, _ := os.ReadDir(logs[2].dir)
+	left, _ := os.ReadDir(filepath.Join(dir, "audit"))
 	if report, err := logs[2].Verify(t.Context()); err != nil || report.Records != 2*each || len(left) > 0 {
 		t.Errorf("%+v, %v; left %v", report, err, left)
 	}

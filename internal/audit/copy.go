@@ -5,84 +5,21 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 )
 
-// A cursor is how far a chain has been copied.
-type cursor struct {
-	segment  int
-	position int64
-	mac      string
-}
-
-// copyChain copies what the database lacks. Any process may do it for any
-// chain at any time, because the cursor moves in the same transaction.
-func (l *Log) copyChain(ctx context.Context, chain string, segments []int) error {
-	var buf []byte
-	for more := len(segments) > 0; more; {
-		err := l.db.Tx(ctx, func(tx *sql.Tx) error {
-			at := cursor{mac: firstMAC(chain)}
-			err := tx.QueryRowContext(ctx, `SELECT segment, position, mac FROM audit_cursors WHERE chain = $1`, chain).
-				Scan(&at.segment, &at.position, &at.mac)
-			if err != nil && !errors.Is(err, sql.ErrNoRows) {
-				return err
-			}
-			if buf, more, err = l.readNext(buf, chain, segments, &at); len(buf) == 0 || err != nil {
-				return err
-			}
-			return l.insert(ctx, tx, chain, buf, at)
-		})
-		if err != nil {
-			return fmt.Errorf("copying audit chain %s: %w", chain, err)
-		}
-	}
-	return nil
-}
-
-// readNext reads into buf the whole lines that follow at, and moves at past them.
-func (l *Log) readNext(buf []byte, chain string, segments []int, at *cursor) (lines []byte, more bool, err error) {
-	for i, segment := range segments {
-		if segment < at.segment {
-			continue
-		}
-		if segment > at.segment {
-			at.segment, at.position = segment, 0
-		}
-		file, err := os.Open(segmentPath(l.dir, chain, segment))
-		if errors.Is(err, fs.ErrNotExist) { // Copied and removed since it was listed.
-			continue
-		}
-		if err != nil {
-			return nil, false, err
-		}
-		read := bytes.NewBuffer(buf[:0])
-		n, err := read.ReadFrom(io.NewSectionReader(file, at.position, batchSize))
-		file.Close()
-		lines = read.Bytes()[:bytes.LastIndexByte(read.Bytes(), '\n')+1]
-		if len(lines) > 0 || err != nil {
-			at.position += int64(len(lines))
-			return lines, n == batchSize || i < len(segments)-1, err
-		}
-	}
-	return nil, false, nil
-}
-
-// insert stores some journal lines as sealed blocks, and moves the chain's cursor to at.
-func (l *Log) insert(ctx context.Context, tx *sql.Tx, chain string, journal []byte, at cursor) error {
+// insert stores as sealed blocks some entries that follow a MAC, and returns the MAC that they end with.
+func (l *Log) insert(ctx context.Context, tx *sql.Tx, chain string, journal []byte, mac string) (string, error) {
 	head, err := readEnd(ctx, tx, "head")
 	if err != nil {
-		return err
+		return "", err
 	}
 	w := &writer{ctx: ctx, tx: tx, keys: map[string]*keyUse{}}
 	signer := newSigner(l.key)
 	b := block{id: head.block, chain: chain, seal: head.seal}
 	for len(journal) > 0 {
-		b.id, b.prior = b.id+1, at.mac
+		b.id, b.prior = b.id+1, mac
 		journal = b.fill(journal)
-		b.seal, at.mac = b.sealAfter(signer, b.seal), b.lastMAC()
+		b.seal, mac = b.sealAfter(signer, b.seal), b.lastMAC()
 		w.exec(`INSERT INTO audit_blocks (`+blockColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 			b.id, chain, b.firstAt, b.lastAt, b.prior, b.seal, string(b.records), string(b.bodies))
 		for members, n := range b.keys() {
@@ -95,9 +32,7 @@ func (l *Log) insert(ctx context.Context, tx *sql.Tx, chain string, journal []by
 	}
 	head = newEnd(signer, "head", b.id, b.seal)
 	w.exec(`UPDATE audit_head SET block = $1, seal = $2, proof = $3`, head.block, head.seal, head.proof)
-	w.exec(`INSERT INTO audit_cursors VALUES ($1, $2, $3, $4) ON CONFLICT (chain) DO UPDATE
-		SET segment = excluded.segment, position = excluded.position, mac = excluded.mac`, chain, at.segment, at.position, at.mac)
-	return w.err
+	return mac, w.err
 }
 
 // fill makes the block of the first of some journal lines, and returns the rest.

@@ -19,6 +19,8 @@ type Config struct {
 	KeepBodies conf.Duration `yaml:"keepBodies"`
 }
 
+func (c Config) keep() time.Duration { return c.Keep.Or(400 * day) }
+
 // Check refuses a time that was surely meant as months or days, and would empty the audit.
 func (c Config) Check() error {
 	if keep := c.Keep.Or(day); keep < day {
@@ -33,9 +35,7 @@ func (c Config) Check() error {
 // Erase removes the bodies of the matches that pick accepts, those of their
 // started records too, and returns how many. The audit still verifies.
 func (l *Log) Erase(ctx context.Context, f Filter, pick func(*Record) bool) (erased int64, err error) {
-	err = l.own.turn(0)
-	_, needed := l.own.progress()
-	err = errors.Join(err, l.copyOwn(ctx, needed))
+	err = l.journal.release(ctx)
 	last, sweepErr := l.current(ctx)
 	if err = errors.Join(err, sweepErr); err != nil {
 		return 0, err
@@ -45,8 +45,8 @@ func (l *Log) Erase(ctx context.Context, f Filter, pick func(*Record) bool) (era
 	started.Outcome = Started
 	since, until := f.span()
 	for _, f := range []Filter{f, started} {
-		var blocks []int64
-		err = errors.Join(err, l.eachBlock(ctx, f, 0, last, func(id, _ int64) error { blocks = append(blocks, id); return nil }))
+		blocks, findErr := l.blocksOf(ctx, f, 0, last)
+		err = errors.Join(err, findErr)
 		matches := f.matcher()
 		goes := func(line []byte) bool {
 			if at := timeOf(line); !matches(line) || at < since || at >= until {
@@ -57,13 +57,13 @@ func (l *Log) Erase(ctx context.Context, f Filter, pick func(*Record) bool) (era
 		}
 		for ; len(blocks) > 0 && err == nil; blocks = blocks[min(len(blocks), 100):] {
 			err = l.shred(ctx, func(w *writer) {
-				for _, id := range blocks[:min(len(blocks), 100)] {
-					erased += w.erase(id, goes)
+				for _, b := range blocks[:min(len(blocks), 100)] {
+					erased += w.erase(b.id, goes)
 				}
 			})
 		}
 	}
-	_, flushErr := l.db.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	_, flushErr := l.db.ExecContext(ctx, l.db.Either(`PRAGMA wal_checkpoint(TRUNCATE)`, `VACUUM audit_blocks, audit_journal, audit_chains`))
 	return erased, errors.Join(err, flushErr)
 }
 
@@ -85,11 +85,13 @@ func (w *writer) erase(id int64, goes func(line []byte) bool) (erased int64) {
 	return erased
 }
 
-// shred runs a transaction that overwrites what it deletes.
+// shred runs a transaction that, on SQLite, overwrites what it deletes.
 func (l *Log) shred(ctx context.Context, fn func(*writer)) error {
 	return l.db.Tx(ctx, func(tx *sql.Tx) error {
 		w := &writer{ctx: ctx, tx: tx}
-		w.exec(`PRAGMA secure_delete = ON`)
+		if !l.db.Postgres() {
+			w.exec(`PRAGMA secure_delete = ON`)
+		}
 		fn(w)
 		return w.err
 	})
@@ -100,7 +102,7 @@ const pruneStep = 200
 
 // Prune applies retention, and returns the number of blocks that it removed.
 func (l *Log) Prune(ctx context.Context) (removed int64, err error) {
-	keep := l.cfg.Keep.Or(400 * day)
+	keep := l.cfg.keep()
 	for more := true; more && err == nil; {
 		err = l.shred(ctx, func(w *writer) {
 			var tail, bare int64

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -35,9 +36,9 @@ func (f Filter) span() (since, until int64) {
 	return since, until
 }
 
-// keysWhere returns a condition on audit_keys, whose arguments are the query's first.
-func (f Filter) keysWhere() (where string, args []any) {
-	where = `outcome <> 'started'`
+// keysWhere returns a condition on audit_keys, and the query's arguments with its own after them.
+func (f Filter) keysWhere(args ...any) (string, []any) {
+	where := `outcome <> 'started'`
 	if f.Outcome != "" {
 		where = `TRUE`
 	}
@@ -99,23 +100,24 @@ func (l *Log) current(ctx context.Context) (int64, error) {
 	return head.block, err
 }
 
-// eachBlock visits the blocks in (after, last] that hold a match, by the time of their first record.
-func (l *Log) eachBlock(ctx context.Context, f Filter, after, last int64, visit func(id, firstAt int64) error) error {
-	where, args := f.keysWhere()
+// A place is a block, with the time of its first or its last record.
+type place struct{ id, at int64 }
+
+func (l *Log) places(ctx context.Context, query string, args ...any) ([]place, error) {
+	return store.All(ctx, l.db, func(rows *sql.Rows, p *place) error { return rows.Scan(&p.id, &p.at) }, query, args...)
+}
+
+// blocksOf returns the blocks in (after, last] that hold a match, by the time of their first record.
+func (l *Log) blocksOf(ctx context.Context, f Filter, after, last int64) ([]place, error) {
 	since, until := f.span()
+	where, args := f.keysWhere(after, last, since, until)
 	order := `first_at`
 	if after > 0 { // Few blocks, found by id.
 		order = `first_at + 0`
 	}
-	return store.Each(ctx, l.db, func(rows *sql.Rows) error {
-		var id, firstAt int64
-		if err := rows.Scan(&id, &firstAt); err != nil {
-			return err
-		}
-		return visit(id, firstAt)
-	}, fmt.Sprintf(`SELECT id, first_at FROM audit_blocks b WHERE id > %d AND id <= %d AND last_at >= %d AND first_at + 0 < %d
-		AND EXISTS (SELECT 1 FROM audit_index i CROSS JOIN audit_keys k WHERE i.last_at = b.last_at AND i.block = b.id AND k.id = i.key AND %s)
-		ORDER BY %s, id`, after, last, since, until, where, order), args...)
+	return l.places(ctx, `SELECT id, first_at FROM audit_blocks b WHERE id > $1 AND id <= $2 AND last_at >= $3 AND first_at + 0 < $4
+		AND EXISTS (SELECT 1 FROM audit_index i CROSS JOIN audit_keys k WHERE i.last_at = b.last_at AND i.block = b.id AND k.id = i.key AND `+where+`)
+		ORDER BY `+order+`, id`, args...)
 }
 
 func byTime(a, b Record) int { return a.Time.Compare(b.Time) }
@@ -138,20 +140,18 @@ func (l *Log) Each(ctx context.Context, f Filter, position int64, visit func(Rec
 		return nil
 	}
 	read := l.reader(ctx, f)
-	err = l.eachBlock(ctx, f, position, last, func(id, firstAt int64) error {
-		records, err := read(id)
-		err = errors.Join(err, release(firstAt))
+	blocks, err := l.blocksOf(ctx, f, position, last)
+	for i := 0; i < len(blocks) && err == nil; i++ {
+		records, readErr := read(blocks[i].id)
+		err = errors.Join(readErr, release(blocks[i].at))
 		waiting = append(waiting, records...)
 		slices.SortStableFunc(waiting, byTime)
-		return err
-	})
+	}
 	if err == nil {
 		err = release(math.MaxInt64)
 	}
 	return last, err
 }
-
-var errEnough = errors.New("enough records")
 
 // Latest returns the newest n matches, oldest first, and the position from
 // which [Log.Each] gives those that come after. It returns more than n rather
@@ -160,52 +160,62 @@ func (l *Log) Latest(ctx context.Context, f Filter, n int) (latest []Record, pos
 	if position, err = l.current(ctx); err != nil {
 		return nil, 0, err
 	}
-	query, args, err := l.newestFirst(ctx, f)
-	if err != nil {
-		return nil, 0, err
-	}
-	read, previous := l.reader(ctx, f), int64(0)
-	err = store.Each(ctx, l.db, func(rows *sql.Rows) error {
-		var lastAt, id int64
-		if err := rows.Scan(&lastAt, &id); err != nil || id == previous || id > position {
-			return err
+	read := l.reader(ctx, f)
+	for b, err := range l.newestFirst(ctx, f) {
+		if err != nil || len(latest) >= n && b.at < latest[0].Time.UnixMicro() {
+			return latest, position, err
 		}
-		if previous = id; len(latest) >= n && lastAt < latest[0].Time.UnixMicro() {
-			return errEnough
+		if b.id > position {
+			continue
 		}
-		records, err := read(id)
+		records, err := read(b.id)
+		if err != nil {
+			return nil, 0, err
+		}
 		latest = append(records, latest...)
 		slices.SortStableFunc(latest, byTime)
 		for len(latest) > n && latest[0].Time.Before(latest[len(latest)-n].Time) {
 			latest = latest[1:]
 		}
-		return err
-	}, query, args...)
-	if errors.Is(err, errEnough) {
-		err = nil
 	}
-	return latest, position, err
+	return latest, position, nil
 }
 
 // rare is the number of index rows up to which it is quicker to fetch and sort
 // them all than to walk back through time until enough are met.
 const rare = 10_000
 
-// newestFirst returns a query for the blocks that hold a match. A block may repeat.
-func (l *Log) newestFirst(ctx context.Context, f Filter) (query string, args []any, err error) {
-	where, args := f.keysWhere()
-	var rows, newest int64
-	err = l.db.QueryRowContext(ctx, `SELECT COALESCE(SUM(blocks), 0), COALESCE(MAX(last_at), 0) FROM audit_keys WHERE `+where, args...).Scan(&rows, &newest)
-	since, until := f.span()
-	if until < newest {
-		newest = min(newest, until+maxSpan.Microseconds())
+// newestFirst yields the blocks that hold a match, by the time of their last record.
+func (l *Log) newestFirst(ctx context.Context, f Filter) iter.Seq2[place, error] {
+	return func(yield func(place, error) bool) {
+		where, args := f.keysWhere()
+		rows, before := 0, place{id: math.MaxInt64}
+		err := l.db.QueryRowContext(ctx, `SELECT COALESCE(SUM(blocks), 0), COALESCE(MAX(last_at), 0) FROM audit_keys WHERE `+where, args...).Scan(&rows, &before.at)
+		since, until := f.span()
+		if until < before.at {
+			before.at = min(before.at, until+maxSpan.Microseconds())
+		}
+		tables := `audit_index i CROSS JOIN audit_keys k` // SQLite keeps the order of a cross join.
+		if rows <= rare {
+			tables = `audit_keys k CROSS JOIN audit_index i`
+		}
+		for limit := 64; err == nil; limit *= 4 {
+			var blocks []place
+			where, args := f.keysWhere(since, before.at, before.id, limit)
+			blocks, err = l.places(ctx, `SELECT i.block, i.last_at FROM `+tables+` WHERE k.id = i.key AND `+where+` AND i.last_at BETWEEN $1 AND $2
+				AND (i.last_at < $2 OR i.block < $3) ORDER BY i.last_at DESC, i.block DESC LIMIT $4`, args...)
+			for _, b := range blocks {
+				if err == nil && b != before && !yield(b, nil) { // A block comes once for each of its keys.
+					return
+				}
+				before = b
+			}
+			if err == nil && len(blocks) < limit {
+				return
+			}
+		}
+		yield(place{}, err)
 	}
-	tables := `audit_index i CROSS JOIN audit_keys k` // SQLite keeps the order of a cross join.
-	if rows <= rare {
-		tables = `audit_keys k CROSS JOIN audit_index i`
-	}
-	return fmt.Sprintf(`SELECT i.last_at, i.block FROM %s WHERE k.id = i.key AND %s AND i.last_at BETWEEN %d AND %d
-		ORDER BY i.last_at DESC, i.block DESC`, tables, where, since, newest), args, err
 }
 
 // A Count is how many calls ended one way in one stretch of time.
@@ -221,16 +231,15 @@ func (l *Log) Count(ctx context.Context, f Filter, step time.Duration) ([]Count,
 	if err := l.Sweep(ctx); err != nil {
 		return nil, err
 	}
-	where, args := f.keysWhere()
 	since, until := f.span()
+	where, args := f.keysWhere(since, until, step.Microseconds())
 	return store.All(ctx, l.db, func(rows *sql.Rows, c *Count) error {
 		var steps int64
 		err := rows.Scan(&steps, &c.Outcome, &c.Calls)
 		c.From = f.Since.Add(time.Duration(steps) * step)
 		return err
-	}, fmt.Sprintf(`SELECT (i.last_at - %d) / %d, outcome, SUM(records) FROM audit_index i CROSS JOIN audit_keys k
-		WHERE k.id = i.key AND %s AND i.last_at >= %[1]d AND i.last_at < %[4]d GROUP BY 1, 2 ORDER BY 1, 2`,
-		since, step.Microseconds(), where, until), args...)
+	}, `SELECT (i.last_at - $1) / $3, outcome, SUM(records) FROM audit_index i CROSS JOIN audit_keys k
+		WHERE k.id = i.key AND `+where+` AND i.last_at >= $1 AND i.last_at < $2 GROUP BY 1, 2 ORDER BY 1, 2`, args...)
 }
 
 // A Seen is an agent that the audit knows.

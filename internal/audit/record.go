@@ -1,7 +1,7 @@
 // Package audit keeps a tamper-evident record of every call.
 //
-// Each process appends to its own chain, in a journal file, before it answers.
-// Off the request path the journal is copied to the database in blocks, and
+// Each process appends to its own chain, in a journal, before it answers.
+// Off the request path the journal is copied into blocks in the database, and
 // the blocks of all processes are sealed into one sequence. A record holds a
 // keyed digest of its body and not the body, so a body can be erased.
 package audit

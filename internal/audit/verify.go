@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"maps"
+	"math"
 
 	"toolrail/internal/store"
 	"toolrail/tool"
@@ -28,12 +29,12 @@ type Report struct {
 }
 
 // Verify checks every record, body and block, and the index over them, holding
-// one block at a time. The audit must also still hold what each checkpoint sealed.
+// a few blocks at a time. The audit must also still hold what each checkpoint sealed.
 func (l *Log) Verify(ctx context.Context, checkpoints ...Checkpoint) (report Report, err error) {
 	if err := l.Sweep(ctx); err != nil {
 		return report, err
 	}
-	tx, err := l.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true}) // One moment's view, whatever is added or pruned meanwhile.
+	tx, err := l.db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}) // One moment's view, whatever is added or pruned meanwhile.
 	if err != nil {
 		return report, err
 	}
@@ -50,13 +51,19 @@ func (l *Log) Verify(ctx context.Context, checkpoints ...Checkpoint) (report Rep
 		return report, tampered("its first %d blocks were removed, and not by retention", tail.block)
 	}
 	report.Blocks, report.Pruned, report.Seal = tail.block, tail.block, tail.seal
-	err = store.Each(ctx, tx, func(rows *sql.Rows) error {
-		var b block
-		if err := b.scan(rows); err != nil {
-			return tampered("the block after %d cannot be read", report.Blocks)
+	for after, more := int64(math.MinInt64), true; more && err == nil; after = report.Blocks {
+		var blocks []block
+		blocks, err = store.All(ctx, tx, func(rows *sql.Rows, b *block) error {
+			if err := b.scan(rows); err != nil {
+				return tampered("a block after %d cannot be read", report.Blocks)
+			}
+			return nil
+		}, `SELECT `+blockColumns+` FROM audit_blocks WHERE id > $1 ORDER BY id LIMIT 16`, after)
+		for i := 0; i < len(blocks) && err == nil; i++ {
+			err = cmp.Or(blocks[i].verify(signer, &report), blocks[i].verifyIndex(index))
 		}
-		return cmp.Or(b.verify(signer, &report), b.verifyIndex(index))
-	}, `SELECT `+blockColumns+` FROM audit_blocks ORDER BY id`)
+		more = len(blocks) > 0
+	}
 	if err == nil && head != newEnd(signer, "head", report.Blocks, report.Seal) {
 		err = tampered("it does not end where it was last sealed; records after block %d are missing", report.Blocks)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"toolrail/internal/store"
@@ -16,8 +15,7 @@ import (
 )
 
 func openDatabase(path, mode string) (*sql.DB, error) {
-	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "mode=" + mode}
-	return sql.Open("sqlite", dsn.String())
+	return store.OpenFile(path, url.Values{"mode": {mode}})
 }
 
 // standing returns, as a JSON list, what a query finds in the state that is

@@ -68,6 +68,10 @@ func (c Config) recipients() ([]age.Recipient, error) {
 	return age.ParsePostQuantumRecipients(strings.NewReader(strings.Join(c.Recipients, "\n")))
 }
 
+// ErrPostgres is the answer where the state is not all in the state directory.
+var ErrPostgres = tool.Errorf(tool.CodeUnavailable, "the state is on PostgreSQL, which Toolrail neither backs up nor restores").
+	WithHint("Use pg_dump, and keep the cluster key with it.")
+
 // A Maker takes backups.
 type Maker struct {
 	Config Config
@@ -105,6 +109,9 @@ func (m *Maker) List() (all []Info, err error) {
 
 // Create takes a backup while every process carries on, and then drops the oldest.
 func (m *Maker) Create(ctx context.Context) (Info, error) {
+	if m.DB.Postgres() {
+		return Info{}, ErrPostgres
+	}
 	recipients, err := m.recipients(ctx)
 	if err = cmp.Or(err, os.MkdirAll(m.dir(), 0o700), m.Flush(ctx)); err != nil {
 		return Info{}, err

@@ -29,6 +29,7 @@ func take(t *testing.T, r *testkit.Rig) (made backup.Info, content []byte) {
 }
 
 func TestABackupUnderLoadIsRestoredElsewhere(t *testing.T) {
+	testkit.OnlySQLite(t)
 	key, _ := age.GenerateHybridIdentity()
 	r := testkit.New(t, fmt.Sprintf("backup: {recipients: [%s]}", key.Recipient()))
 	token, other := r.Token("bot", tool.Agent), testkit.Open(t, r.Options)
@@ -90,6 +91,7 @@ func TestABackupUnderLoadIsRestoredElsewhere(t *testing.T) {
 }
 
 func TestARestoreRevivesNothing(t *testing.T) {
+	testkit.OnlySQLite(t)
 	r := testkit.New(t, asking)
 	const call = `{"path":"asked","content":"x"}`
 	kept, revoked := r.Token("kept", tool.Agent), r.Token("revoked", tool.Agent)
@@ -119,6 +121,7 @@ func TestARestoreRevivesNothing(t *testing.T) {
 }
 
 func TestAFailedRestoreLeavesWhatWasThere(t *testing.T) {
+	testkit.OnlySQLite(t)
 	r := testkit.New(t, "")
 	_, content := take(t, r)
 	token := r.Token("later", tool.Agent)
@@ -152,6 +155,7 @@ func TestAFailedRestoreLeavesWhatWasThere(t *testing.T) {
 }
 
 func TestAgentsAskForABackupAndCannotReadIt(t *testing.T) {
+	testkit.OnlySQLite(t)
 	opts := testkit.Options(t, "backup: {keep: 1}")
 	opts.Home = filepath.Join(opts.Workspace, "state")
 	r := testkit.Open(t, opts)
@@ -168,6 +172,7 @@ func TestAgentsAskForABackupAndCannotReadIt(t *testing.T) {
 }
 
 func TestOpenWorkGoesOnInTheRestoredCopy(t *testing.T) {
+	testkit.OnlySQLite(t)
 	r := testkit.New(t, "")
 	r.Write("file", "old")
 	var opened struct {
@@ -194,6 +199,7 @@ func TestOpenWorkGoesOnInTheRestoredCopy(t *testing.T) {
 }
 
 func TestARestoreBringsBackWhatAgentsStored(t *testing.T) {
+	testkit.OnlySQLite(t)
 	r := testkit.New(t, "")
 	r.Write("handbook/leave.md", "Leave is 30 days")
 	r.Must("memory_store", `{"fact":"Billing uses PostgreSQL"}`)
@@ -210,6 +216,7 @@ func TestARestoreBringsBackWhatAgentsStored(t *testing.T) {
 }
 
 func TestOddNamesDoNotSpoilABackup(t *testing.T) {
+	testkit.OnlySQLite(t)
 	r := testkit.New(t, "")
 	names := []string{"-work/copy/lost+found/kept"}
 	if runtime.GOOS == "linux" { // Others refuse such names.
@@ -231,6 +238,7 @@ func TestOddNamesDoNotSpoilABackup(t *testing.T) {
 }
 
 func TestARestoreMovesNoFileUnasked(t *testing.T) {
+	testkit.OnlySQLite(t)
 	_, content := take(t, testkit.New(t, ""))
 	home := t.TempDir()
 	testkit.Check(t, os.WriteFile(filepath.Join(home, "notes"), nil, 0o644))

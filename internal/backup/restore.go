@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"filippo.io/age"
-	"github.com/gofrs/flock"
 
 	"toolrail/internal/store"
 	"toolrail/tool"
@@ -47,11 +46,11 @@ func Restore(ctx context.Context, from io.Reader, dir string, opts RestoreOption
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return done, err
 	}
-	lock := flock.New(filepath.Join(dir, store.InUse))
-	defer lock.Close()
-	if alone, err := lock.TryLock(); err != nil || !alone {
-		return done, cmp.Or(err, error(tool.Errorf(tool.CodeConflict, "a Toolrail is using %s", dir).WithHint("Stop serve, and the clients that run toolrail mcp.")))
+	release, err := store.Alone(dir)
+	if err != nil {
+		return done, err
 	}
+	defer func() { err = errors.Join(err, release()) }()
 	aside := "replaced-" + time.Now().UTC().Format(stamp)
 	there, err := os.ReadDir(dir)
 	if err != nil {

@@ -40,6 +40,9 @@ func (c *cli) restore() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if cfg, _, _ := app.LoadConfig(c.opts.Config); cfg.Database != "" { // A broken file must not stand in a restore's way.
+			return backup.ErrPostgres
+		}
 		file, err := os.Open(args[0])
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ import (
 	"toolrail/tool"
 )
 
-var extensionCommands = []func(*cli) *cobra.Command{(*cli).skills, (*cli).plugin, (*cli).backup, (*cli).restore}
+var extensionCommands = []func(*cli) *cobra.Command{(*cli).skills, (*cli).plugin, (*cli).backup, (*cli).restore, (*cli).database}
 
 func (c *cli) skills() *cobra.Command {
 	return c.command("skills", "List the skills, and what each lacks", cobra.NoArgs, func(ctx context.Context, a *app.App, _ []string) error {

@@ -4,21 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
-	"runtime"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"toolrail/internal/app"
 	"toolrail/internal/belt/ops"
 	"toolrail/internal/identity"
+	"toolrail/tool"
 )
-
-// drainFor is how long running calls have to finish after a signal.
-const drainFor = 5 * time.Second
 
 func (c *cli) serve() *cobra.Command {
 	var listen string
@@ -28,10 +21,7 @@ func (c *cli) serve() *cobra.Command {
 			return err
 		}
 		defer listener.Close()
-		if err := greet(ctx, a, a.BaseURL("")); err != nil {
-			return err
-		}
-		return serve(ctx, a, listener)
+		return a.Serve(ctx, listener, func() error { return greet(ctx, a, a.BaseURL("")) })
 	})
 	cmd.Flags().StringVar(&listen, "listen", "", "the `address` to listen on (default 127.0.0.1:8013)")
 	return cmd
@@ -57,6 +47,9 @@ func greet(ctx context.Context, a *app.App, base string) error {
 	if err == nil && !known {
 		err = a.Operate(ctx, "tokens.create", map[string]string{"name": identity.DefaultAgent}, &first)
 	}
+	if tool.CodeOf(err) == tool.CodeConflict { // Another replica was first, and shows it.
+		known, err = true, nil
+	}
 	link, linkErr := a.SignInLink(ctx, base)
 	if err := cmp.Or(err, linkErr); err != nil {
 		return err
@@ -70,38 +63,6 @@ func greet(ctx context.Context, a *app.App, base string) error {
 			example = base + "/api/v1/tools"
 		}
 		fmt.Printf("  curl -H 'Authorization: Bearer %s' %s\n\n", first.Token, example)
-	}
-	return nil
-}
-
-func serve(ctx context.Context, a *app.App, listener net.Listener) error {
-	// A relay keeps little, so the collector would run every few hundred calls.
-	// This is never touched, and so takes no real memory.
-	defer runtime.KeepAlive(make([]byte, 32<<20))
-
-	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	server := &http.Server{
-		Handler:           a.Handler(),
-		ReadHeaderTimeout: 10 * time.Second,
-		ErrorLog:          slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
-		IdleTimeout:       2 * time.Minute,
-		BaseContext:       func(net.Listener) context.Context { return calls },
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	a.Serving(ctx)
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	// Calls that outlast the drain are cancelled, and given time to be recorded as that.
-	defer time.AfterFunc(drainFor, abandon).Stop()
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainFor+2*time.Second)
-	defer cancel()
-	if server.Shutdown(last) != nil {
-		return server.Close()
 	}
 	return nil
 }

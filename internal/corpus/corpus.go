@@ -26,7 +26,7 @@ CREATE INDEX corpus_source ON corpus (scope, source);
 CREATE INDEX corpus_time ON corpus (scope, at);
 CREATE TABLE corpus_sizes (scope TEXT PRIMARY KEY, entries BIGINT NOT NULL, bytes BIGINT NOT NULL);
 CREATE TABLE corpus_vectors (id INTEGER PRIMARY KEY REFERENCES corpus ON DELETE CASCADE, model TEXT NOT NULL, vector BYTEA NOT NULL);
-CREATE VIRTUAL TABLE corpus_terms USING fts5 (terms, content='', contentless_delete=1, detail=none, tokenize="ascii tokenchars '_'")`
+`
 
 // maxScope bounds the text of one scope.
 const maxScope = 1 << 30
@@ -40,7 +40,7 @@ type Corpus struct {
 
 // Open returns the corpus. Without embeddings, texts are found by their words alone.
 func Open(ctx context.Context, db *store.DB, embeddings *embedding.Client, model string) (*Corpus, error) {
-	return &Corpus{db, embeddings, model}, db.Migrate(ctx, "corpus", tables)
+	return &Corpus{db, embeddings, model}, db.Migrate(ctx, "corpus", tables+db.Either(sqliteIndex, postgresIndex))
 }
 
 // A Tag marks entries, so that a search can be confined to them before anything is ranked.
@@ -119,22 +119,21 @@ func (c *Corpus) Add(ctx context.Context, tx *sql.Tx, entries ...Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	insert, err := tx.PrepareContext(ctx, `INSERT INTO corpus (scope, source, at, heading, body, detail) VALUES ($1, $2, $3, $4, $5, $6)`)
+	insert, err := tx.PrepareContext(ctx, `INSERT INTO corpus (scope, source, at, heading, body, detail) VALUES ($1, $2, $3, $4, $5, $6)`+c.db.Either(``, ` RETURNING id`))
 	if err != nil {
 		return err
 	}
 	defer insert.Close()
-	index, err := tx.PrepareContext(ctx, `INSERT INTO corpus_terms (rowid, terms) VALUES ($1, $2)`)
+	index, err := tx.PrepareContext(ctx, c.indexing())
 	if err != nil {
 		return err
 	}
 	defer index.Close()
 	size := 0
 	for _, e := range entries { // The transaction watches ctx: a watcher for each row costs more than the row.
-		added, err := insert.Exec(e.Scope, e.Source, e.At.UnixMilli(), e.Heading, e.Body, e.Detail)
+		id, err := c.db.Insert(insert, e.Scope, e.Source, e.At.UnixMilli(), e.Heading, e.Body, e.Detail)
 		if err == nil {
-			e.id, _ = added.LastInsertId()
-			_, err = index.Exec(e.id, e.terms)
+			_, err = index.Exec(id, strings.TrimSpace(e.terms))
 		}
 		if err != nil {
 			return err
@@ -168,18 +167,19 @@ func (c *Corpus) Remove(ctx context.Context, tx *sql.Tx, scope Tag, source strin
 
 // Source returns the entries of a source.
 func Source(ctx context.Context, q store.Querier, scope Tag, source string) ([]Entry, error) {
-	return load(ctx, q, `scope = $1 AND source = $2`, scope, source)
+	return load(ctx, q, `scope = $1 AND source = $2 ORDER BY id`, scope, source)
 }
 
 // Latest returns the newest entries of a scope from a time on, that have some
 // word of the query's text if it has any, and pass its filter.
 func (c *Corpus) Latest(ctx context.Context, q Query, since time.Time) ([]Entry, error) {
-	match := q.match("")
+	m := q.match("")
 	if terms := new(Indexer).distinct(q.Text); len(terms) > 0 {
-		match += " AND " + anyOf(q.Scopes, terms...)
+		m = append(m, anyOf(q.Scopes, terms...))
 	}
-	return load(ctx, c.db, `id IN (SELECT id FROM corpus WHERE id IN (SELECT rowid FROM corpus_terms($1)) AND at >= $2
-		ORDER BY at DESC, id DESC LIMIT $3) ORDER BY at DESC, id DESC`, match, since.UnixMilli(), q.Limit)
+	matching, args := c.matches(m, since.UnixMilli(), q.Limit)
+	return load(ctx, c.db, `id IN (SELECT id FROM corpus WHERE id IN (`+matching+`) AND at >= $1
+		ORDER BY at DESC, id DESC LIMIT $2) ORDER BY at DESC, id DESC`, args...)
 }
 
 func load(ctx context.Context, q store.Querier, where string, args ...any) ([]Entry, error) {

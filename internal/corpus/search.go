@@ -3,11 +3,8 @@ package corpus
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"toolrail/internal/store"
 )
@@ -38,20 +35,8 @@ type Hit struct {
 	Score float64
 }
 
-// anyOf matches the entries that have one of some terms in one of some scopes.
-func anyOf[T ~string](scopes []Tag, terms ...T) string {
-	var quoted []string
-	for _, scope := range scopes {
-		for _, term := range terms {
-			quoted = append(quoted, `"`+string(scope)+string(term)+`"`) // A term has only letters, digits and marks.
-		}
-	}
-	return "(" + strings.Join(quoted, " OR ") + ")"
-}
-
 // match matches the entries that pass the filters and have all of some terms. Every entry has "".
-func (q Query) match(terms ...string) string {
-	var all []string
+func (q Query) match(terms ...string) (all match) {
 	for _, term := range terms {
 		all = append(all, anyOf(q.Scopes, term))
 	}
@@ -60,7 +45,7 @@ func (q Query) match(terms ...string) string {
 			all = append(all, anyOf(q.Scopes, tags...))
 		}
 	}
-	return strings.Join(all, " AND ")
+	return all
 }
 
 func (x *Indexer) distinct(text string) (terms []string) {
@@ -88,7 +73,7 @@ func (c *Corpus) Search(ctx context.Context, q Query) (hits []Hit, warning strin
 	if failure != nil {
 		warning = "Searched by words alone: " + failure.Error()
 	}
-	entries, err := load(ctx, c.db, `id IN (SELECT value FROM json_each($1))`, store.JSON{V: append(best(matched, most), best(near, most)...)})
+	entries, err := load(ctx, c.db, c.among("id", "BIGINT"), store.JSON{V: append(best(matched, most), best(near, most)...)})
 	for i, score := range x.relevance(entries, rarity) {
 		hit := Hit{entries[i], score + near[entries[i].id]}
 		if q.Weight != nil {
@@ -105,13 +90,13 @@ func (c *Corpus) Search(ctx context.Context, q Query) (hits []Hit, warning strin
 func (c *Corpus) candidates(ctx context.Context, q Query, terms []string) (rarity map[string]float64, matched map[int64]float64, err error) {
 	rarity, matched = map[string]float64{}, map[int64]float64{}
 	var total float64
-	err = c.db.QueryRowContext(ctx, `SELECT COALESCE(SUM(entries), 0) FROM corpus_sizes WHERE scope IN (SELECT value FROM json_each($1))`, store.JSON{V: q.Scopes}).Scan(&total)
+	err = c.db.QueryRowContext(ctx, `SELECT COALESCE(SUM(entries), 0) FROM corpus_sizes WHERE `+c.among("scope", "TEXT"), store.JSON{V: q.Scopes}).Scan(&total)
 	if err != nil {
 		return nil, nil, err
 	}
 	var present, frequent []string
 	for _, term := range terms {
-		ids, err := c.matching(ctx, q.match(term), common)
+		ids, err := c.newest(ctx, q.match(term), common)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -135,7 +120,7 @@ func (c *Corpus) candidates(ctx context.Context, q Query, terms []string) (rarit
 		if len(together) < 2 {
 			continue
 		}
-		ids, err := c.matching(ctx, q.match(together...), shortlist)
+		ids, err := c.newest(ctx, q.match(together...), shortlist)
 		sum := 0.0
 		for _, term := range together {
 			sum += rarity[term]
@@ -148,17 +133,6 @@ func (c *Corpus) candidates(ctx context.Context, q Query, terms []string) (rarit
 		}
 	}
 	return rarity, matched, nil
-}
-
-// matching returns the newest ids. They come as one text, which is far cheaper than as rows.
-func (c *Corpus) matching(ctx context.Context, match string, limit int) (ids []int64, err error) {
-	var list sql.NullString // The limit is written out, since SQLite plans a statement again for a bound one.
-	err = c.db.QueryRowContext(ctx, `SELECT group_concat(rowid, ' ') FROM (SELECT rowid FROM corpus_terms($1) ORDER BY rowid DESC LIMIT `+strconv.Itoa(limit)+`)`, match).Scan(&list)
-	for digits := range strings.FieldsSeq(list.String) {
-		id, _ := strconv.ParseInt(digits, 10, 64)
-		ids = append(ids, id)
-	}
-	return ids, err
 }
 
 // best returns the ids of the n highest scores, the newer first among equals.

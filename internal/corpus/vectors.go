@@ -23,8 +23,9 @@ func (c *Corpus) Embed(ctx context.Context, scopes ...Tag) (more bool, err error
 	if c.embeddings == nil {
 		return false, nil
 	}
-	entries, err := load(ctx, c.db, `id IN (SELECT rowid FROM corpus_terms($1))
-		AND NOT EXISTS (SELECT 1 FROM corpus_vectors v WHERE v.id = corpus.id AND model = $2) ORDER BY id DESC LIMIT $3`, anyOf(scopes, ""), c.model, embedBatch)
+	matching, args := c.matches(match{anyOf(scopes, "")}, c.model, embedBatch)
+	entries, err := load(ctx, c.db, `id IN (`+matching+`)
+		AND NOT EXISTS (SELECT 1 FROM corpus_vectors v WHERE v.id = corpus.id AND model = $1) ORDER BY id DESC LIMIT $2`, args...)
 	if err != nil || len(entries) == 0 {
 		return false, err
 	}
@@ -59,6 +60,7 @@ func (c *Corpus) nearest(ctx context.Context, q Query, most int) (map[int64]floa
 		return nil, err
 	}
 	cosines, vector := map[int64]float64{}, embedding.Vector{}
+	matching, args := c.matches(q.match(""), c.model)
 	err = store.Each(ctx, c.db, func(rows *sql.Rows) error {
 		var id int64
 		var packed sql.RawBytes
@@ -70,7 +72,7 @@ func (c *Corpus) nearest(ctx context.Context, q Query, most int) (map[int64]floa
 			cosines[id] = float64(cosine)
 		}
 		return err
-	}, `SELECT id, vector FROM corpus_vectors WHERE id IN (SELECT rowid FROM corpus_terms($1)) AND model = $2`, q.match(""), c.model)
+	}, `SELECT id, vector FROM corpus_vectors WHERE id IN (`+matching+`) AND model = $1`, args...)
 	scores := map[int64]float64{}
 	for rank, id := range best(cosines, most) {
 		scores[id] = 4 / float64(4+rank)

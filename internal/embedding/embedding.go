@@ -20,8 +20,10 @@ import (
 // Config is the embeddings section of the configuration.
 type Config struct {
 	// URL is the API's base, as in https://api.openai.com/v1.
-	URL    string `yaml:"url"`
-	Model  string `yaml:"model"`
+	URL string `yaml:"url"`
+	// Model is the embedding model to ask for.
+	Model string `yaml:"model"`
+	// APIKey may hold references such as ${secret:NAME}.
 	APIKey string `yaml:"apiKey"`
 }
 
@@ -44,7 +46,7 @@ type Client struct {
 func Open(ctx context.Context, db *store.DB, cfg Config, expand secret.Expander) (*Client, error) {
 	switch {
 	case cfg == Config{}:
-		return nil, nil
+		return nil, db.Migrate(ctx, "embedding", table) // So that every database has the same tables.
 	case !strings.HasPrefix(cfg.URL, "http://") && !strings.HasPrefix(cfg.URL, "https://"):
 		return nil, conf.Errorf("embeddings.url", "must be the API's base URL, as in https://api.openai.com/v1")
 	case cfg.Model == "":

@@ -110,7 +110,7 @@ func (c *call) limit() error {
 	if own := c.tool.Rate; own.PerMinute > 0 {
 		limits = append(limits, rate.Limit{Name: "rate_limits of " + c.tool.ID, PerMinute: own.PerMinute, Burst: own.Burst})
 	}
-	return c.Rates.Take(c.req.Caller, limits)
+	return c.Rates.Take(c.ctx, c.req.Caller, limits)
 }
 
 // A refusal is the cause of a denial, which tells the audit the rule.

@@ -46,7 +46,7 @@ func (c *call) Call(ctx context.Context, name string, args any) (*tool.Result, e
 	req := c.req
 	req.Tool, req.Args, req.Whole = name, encoded.Value, true
 	req.Operations, req.Timeout, req.Outside = false, 0, nil
-	return c.newCall(req, c).run(ctx)
+	return c.newCall(req, c).start(ctx)
 }
 
 func (c *call) Check(e tool.Effect) error {

@@ -26,7 +26,7 @@ var errTimeout = errors.New("the call's time is up")
 func (c *call) execute(ctx context.Context) (*tool.Result, error) {
 	if c.judged.Kind != tool.Read || c.approved != nil {
 		if err := c.Audit.Append(c.entry(audit.Started)); err != nil {
-			return nil, tool.Errorf(tool.CodeInternal, "the call was not run, because it could not be recorded: %w", err)
+			return nil, unrecorded("the call was not run", err)
 		}
 		c.started = true
 	}

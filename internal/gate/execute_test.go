@@ -35,12 +35,21 @@ func TestAMisbehavingToolIsOnlyAFailedCall(t *testing.T) {
 
 func TestACallThatCannotBeRecordedDoesNotRun(t *testing.T) {
 	r := testkit.New(t, "")
-	journals := filepath.Join(r.Options.Home, "audit")
-	testkit.Check(t, os.Rename(journals, journals+".away"))
+	rename := func(from, to string) error {
+		return os.Rename(filepath.Join(r.Options.Home, from), filepath.Join(r.Options.Home, to))
+	}
+	journal := "audit"
+	if r.DB.Postgres() {
+		journal, rename = "audit_journal", func(from, to string) error {
+			_, err := r.DB.Exec(`ALTER TABLE ` + from + ` RENAME TO ` + to)
+			return err
+		}
+	}
+	testkit.Check(t, rename(journal, "away"))
 	r.Write("f", "old")
-	r.Refused(tool.CodeInternal, "write", `{"path":"f","content":"new"}`)
-	r.Refused(tool.CodeInternal, "read", `{"path":"f"}`)
-	testkit.Check(t, os.Rename(journals+".away", journals))
+	r.Refused(tool.CodeUnavailable, "write", `{"path":"f","content":"new"}`)
+	r.Refused(tool.CodeUnavailable, "read", `{"path":"f"}`)
+	testkit.Check(t, rename("away", journal))
 	if got := r.Must("read", `{"path":"f"}`).Text; got != "old" {
 		t.Errorf("the file holds %q", got)
 	}

@@ -39,6 +39,8 @@ type Gate struct {
 	Rates     *rate.Limiter
 	Taints    *taint.Store
 	Log       *slog.Logger
+	// Route is nil outside a cluster.
+	Route Router
 
 	observers atomic.Pointer[[]Observer]
 }
@@ -74,12 +76,20 @@ type Request struct {
 // Call runs one call. Its error is always a [*tool.Error]. An attached tool
 // that reports a failure gives both its result and an error.
 func (g *Gate) Call(ctx context.Context, req Request) (*tool.Result, error) {
-	return g.newCall(req, nil).run(ctx)
+	return g.newCall(req, nil).start(ctx)
+}
+
+func (c *call) start(ctx context.Context) (*tool.Result, error) {
+	c.mobile = true
+	return c.run(ctx)
 }
 
 func (c *call) run(ctx context.Context) (*tool.Result, error) {
 	c.ctx = ctx
 	result, err := c.attempt(ctx)
+	if c.answer != nil {
+		return c.answer.Result, c.answer.Err
+	}
 	result, failure := c.shape(ctx, result, err)
 	result, err = c.record(result, failure)
 	c.observe(ctx, err)
@@ -87,7 +97,7 @@ func (c *call) run(ctx context.Context) (*tool.Result, error) {
 }
 
 func (c *call) attempt(ctx context.Context) (*tool.Result, error) {
-	if err := c.judge(ctx); err != nil {
+	if err := c.judge(ctx); err != nil || c.answer != nil {
 		return nil, c.askAbout(ctx, err)
 	}
 	if err := c.limit(); err != nil {
@@ -103,9 +113,12 @@ func (c *call) attempt(ctx context.Context) (*tool.Result, error) {
 	return result, c.askAbout(ctx, err)
 }
 
-// judge takes the steps that change nothing.
+// judge takes the steps that change nothing, unless the call belongs to another replica.
 func (c *call) judge(ctx context.Context) error {
 	if err := c.resolve(ctx); err != nil {
+		return err
+	}
+	if err := c.handOff(ctx); err != nil || c.answer != nil {
 		return err
 	}
 	if err := c.validate(); err != nil {
@@ -128,6 +141,8 @@ type call struct {
 	parent *call
 	depth  int
 	began  time.Time
+	mobile bool    // Set for a call that may be handed to another replica.
+	answer *Answer // Set once one has run it.
 
 	tool       *registry.Ref
 	args       schema.Args

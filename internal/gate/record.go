@@ -11,6 +11,7 @@ import (
 
 	"toolrail/internal/audit"
 	"toolrail/internal/secret"
+	"toolrail/internal/store"
 	"toolrail/internal/text"
 	"toolrail/internal/wire"
 	"toolrail/tool"
@@ -50,15 +51,20 @@ func (c *call) record(result *tool.Result, failure *tool.Error) (*tool.Result, e
 		return result, nil // Watching the audit must not fill it.
 	}
 	if err := c.Audit.Append(r); err != nil {
-		c.Log.Error("a call could not be recorded", "tool", r.Tool, "error", err)
+		c.Log.Error("a call could not be recorded", "tool", r.Tool, "error", store.Cause(err))
 		if !c.started && failure == nil {
-			return nil, tool.Errorf(tool.CodeInternal, "the result is withheld, because the call could not be recorded: %w", err)
+			return nil, unrecorded("the result is withheld", err)
 		}
 	}
 	if failure != nil {
 		return result, failure
 	}
 	return result, nil
+}
+
+func unrecorded(consequence string, err error) *tool.Error {
+	return tool.Errorf(tool.CodeUnavailable, "%s, because it could not be recorded: %w", consequence, err).
+		WithHint("Repeat it later. If this lasts, an operator must look at the database, and at the room on its disk.")
 }
 
 func (c *call) outcomeOf(failure *tool.Error) audit.Outcome {

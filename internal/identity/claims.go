@@ -18,14 +18,17 @@ const OIDCPrefix = "oidc:"
 
 // OIDCConfig is the oidc section of the configuration.
 type OIDCConfig struct {
+	// Issuer is the provider's URL.
 	Issuer string `yaml:"issuer"`
 	// Audience, if set, lets agents send the provider's JWTs that name it.
 	Audience string `yaml:"audience"`
 	// ClientID, if set, lets people sign in to the console.
-	ClientID     string `yaml:"clientId"`
+	ClientID string `yaml:"clientId"`
+	// ClientSecret goes with ClientID, if the provider gave one.
 	ClientSecret string `yaml:"clientSecret"`
 	// Scopes are asked for beside openid. Default profile and email.
-	Scopes []string   `yaml:"scopes"`
+	Scopes []string `yaml:"scopes"`
+	// Claims says which claim holds each fact about a caller.
 	Claims ClaimNames `yaml:"claims"`
 	// Roles lists the values of the role claim that give each role; * is
 	// anybody. Whoever has none is refused.
@@ -34,9 +37,11 @@ type OIDCConfig struct {
 
 // ClaimNames says which claim holds what. A dot reaches into an object.
 type ClaimNames struct {
-	// Name is sub unless set, and Role is groups.
-	Name         string `yaml:"name"`
-	Role         string `yaml:"role"`
+	// Name is the claim that names the caller. Default sub.
+	Name string `yaml:"name"`
+	// Role is the claim that gives the role. Default groups.
+	Role string `yaml:"role"`
+	// Department and Organization are the claims that give the caller's.
 	Department   string `yaml:"department"`
 	Organization string `yaml:"organization"`
 }

@@ -2,11 +2,9 @@ package secret
 
 import (
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -51,6 +49,9 @@ func OpenVault(ctx context.Context, db *store.DB, redactor *Redactor) (*Vault, e
 	return v, err
 }
 
+// Unopened returns a vault for the settings that say where the real one is. It holds nothing.
+func Unopened(redactor *Redactor) *Vault { return &Vault{redactor: redactor} }
+
 // learn tells the redactor of the secrets that it has not been told of.
 func (v *Vault) learn(ctx context.Context) (struct{}, error) {
 	return struct{}{}, store.Each(ctx, v.db, func(rows *sql.Rows) error {
@@ -77,15 +78,7 @@ func (v *Vault) newCipher() (cipher.AEAD, error) {
 		return nil, err
 	}
 	v.redactor.Add(os.Getenv(KeyVariable))
-	key, err := hkdf.Key(sha256.New, material, nil, "toolrail vault", 32)
-	if err != nil {
-		return nil, err
-	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return store.Cipher(material, "toolrail vault")
 }
 
 // Seal encrypts a value for a feature that stores it itself. It opens only under the same label.
@@ -137,8 +130,10 @@ func (v *Vault) Set(ctx context.Context, org, name, value string) error {
 
 // Get returns a secret, which from then on is redacted.
 func (v *Vault) Get(ctx context.Context, org, name string) (string, error) {
-	found, err := store.All(ctx, v.db, func(rows *sql.Rows, sealed *[]byte) error { return rows.Scan(sealed) },
-		`SELECT sealed FROM secrets WHERE org = $1 AND name = $2`, org, name)
+	if v.db == nil {
+		return "", errors.New("secrets are kept in the database, so this setting cannot be one; use ${env:NAME} or ${file:PATH}")
+	}
+	found, err := store.Column[[]byte](ctx, v.db, `SELECT sealed FROM secrets WHERE org = $1 AND name = $2`, org, name)
 	if err != nil {
 		return "", err
 	}

@@ -21,6 +21,7 @@ import (
 
 // Config is the way to one service.
 type Config struct {
+	// URL is the service's base address.
 	URL string `yaml:"url"`
 	// Key may hold references such as ${secret:NAME}.
 	Key string `yaml:"key"`

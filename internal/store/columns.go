@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"time"
@@ -49,13 +48,4 @@ func (j JSON) Scan(column any) error {
 		return fmt.Errorf("reading JSON from %T", column)
 	}
 	return json.Unmarshal([]byte(text), j.V)
-}
-
-// Changed reports whether a statement touched any row.
-func Changed(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
 }

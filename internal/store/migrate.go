@@ -6,20 +6,21 @@ import (
 	"fmt"
 )
 
-func (db *DB) loadVersions(ctx context.Context) error {
-	_, err := db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS migrations (feature TEXT PRIMARY KEY, version INTEGER NOT NULL)`)
-	if err != nil {
-		return err
-	}
-	db.applied = map[string]int{}
-	return Each(ctx, db, func(rows *sql.Rows) error {
+const migrationsTable = `CREATE TABLE IF NOT EXISTS migrations (feature TEXT PRIMARY KEY, version INTEGER NOT NULL)`
+
+func versions(ctx context.Context, q Querier) (map[string]int, error) {
+	applied := map[string]int{}
+	return applied, Each(ctx, q, func(rows *sql.Rows) error {
 		var feature string
 		var version int
 		err := rows.Scan(&feature, &version)
-		db.applied[feature] = version
+		applied[feature] = version
 		return err
 	}, `SELECT feature, version FROM migrations`)
 }
+
+// New reports whether the database held nothing when it was opened.
+func (db *DB) New() bool { return len(db.applied) == 0 }
 
 // Migrate runs those of a feature's steps that the database has not seen, all
 // or none. A released step is never edited: a change is a new step at the end.
@@ -34,10 +35,10 @@ func (db *DB) Migrate(ctx context.Context, feature string, steps ...string) erro
 			return err
 		}
 		if done > len(steps) {
-			return fmt.Errorf("%s was written by a newer Toolrail; upgrade this one", db.dir)
+			return fmt.Errorf("%s was written by a newer Toolrail; upgrade this one", db.Either(db.dir, "the database"))
 		}
 		for _, step := range steps[done:] {
-			if _, err := tx.ExecContext(ctx, step); err != nil {
+			if _, err := tx.ExecContext(ctx, db.engine.define(step)); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,11 @@
-// Package store opens the database that all of a user's Toolrail processes
-// share, migrates it and runs transactions. Each feature owns its SQL, with
-// $1 placeholders and times as Unix milliseconds.
+// Package store opens the database that Toolrail's processes share, migrates it
+// and runs transactions. The database is SQLite, in the state directory, or
+// PostgreSQL.
+//
+// Each feature owns its SQL, one text for both, with $1 placeholders and times as
+// Unix milliseconds. For that, PostgreSQL is made to behave as SQLite does: write
+// transactions take turns, integers have 64 bits, booleans are integers, and
+// text holds any bytes and sorts by them.
 package store
 
 import (
@@ -8,36 +13,46 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // The embedded database.
 )
 
-// Files of the state directory.
-const (
-	// File is the database.
-	File = "toolrail.db"
-	// InUse is locked, shared, by each process that has the database open.
-	InUse = "in-use.lock"
-)
+// InUse is a file of the state directory. Each process that has the database open holds a shared lock on it.
+const InUse = "in-use.lock"
 
-// DB is the shared database, and the state directory around it.
+// DB is the shared database, and this process's state directory.
 type DB struct {
 	*sql.DB
+	engine  engine
 	dir     string
-	mark    *mark
 	using   *flock.Flock
-	writing sync.Mutex // Queues this process's transactions, which SQLite would poll for.
+	lane    string
+	writing *sync.Mutex // Queues this process's transactions, which would otherwise poll, or hold a connection each.
 	applied map[string]int
 }
 
-// Open opens the database in a state directory, making both if need be.
-func Open(ctx context.Context, dir string) (*DB, error) {
+// An engine is what differs between the databases.
+type engine interface {
+	// begin starts a transaction that is the only writer of a lane.
+	begin(ctx context.Context, lane string) (*sql.Tx, error)
+	// A change calls note before it commits, and announce after. From then on, mark differs in every process.
+	note(ctx context.Context, tx *sql.Tx) error
+	announce() error
+	mark(ctx context.Context) (uint64, error)
+	// define returns a migration's step in the database's own types.
+	define(step string) string
+	key(ctx context.Context, name string) ([]byte, error)
+	close() error
+}
+
+// Open opens the SQLite database in a state directory, making both if need be.
+func Open(ctx context.Context, dir string) (*DB, error) { return OpenOn(ctx, dir, Server{}) }
+
+// OpenOn is [Open] for the database on a PostgreSQL server, if one is named.
+func OpenOn(ctx context.Context, dir string, server Server) (*DB, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the state directory: %w", err)
 	}
@@ -45,97 +60,81 @@ func Open(ctx context.Context, dir string) (*DB, error) {
 	if err := using.RLock(); err != nil {
 		return nil, fmt.Errorf("opening the state directory: %w", err)
 	}
-	mark, err := openMark(filepath.Join(dir, "changes"))
+	db, err := connect(ctx, dir, server.orTestServer(dir))
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the state directory: %w", err), using.Close())
+		return nil, errors.Join(err, using.Close())
 	}
-	db := &DB{dir: dir, mark: mark, using: using}
-	path := filepath.Join(dir, File)
-	if err := db.connect(ctx, path); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
-	}
+	db.using = using
 	return db, nil
 }
 
-func (db *DB) connect(ctx context.Context, path string) error {
-	// SQLite does not wait for a rival while it switches a new file to WAL.
-	lock := flock.New(path + ".lock")
-	if err := lock.Lock(); err != nil {
-		return err
+func connect(ctx context.Context, dir string, server Server) (db *DB, err error) {
+	db = &DB{dir: dir, writing: new(sync.Mutex)}
+	if server.URL == "" {
+		db.DB, db.engine, err = openSQLite(ctx, dir)
+	} else {
+		db.DB, db.engine, err = openPostgres(ctx, dir, server)
 	}
-	defer lock.Close()
-
-	// Made here so that it, and the files SQLite keeps beside it, are private.
-	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		f.Close()
+	if err != nil {
+		return nil, err
 	}
-	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
-		"_pragma": {"busy_timeout(20000)", "page_size(8192)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(1)"},
-		"_txlock": {"immediate"},
-	}.Encode()}
-	var err error
-	if db.DB, err = sql.Open("sqlite", dsn.String()); err != nil {
-		return err
+	if db.applied, err = versions(ctx, db); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), db.Close())
 	}
-	db.SetMaxIdleConns(8)
-	return db.loadVersions(ctx)
+	return db, nil
 }
 
 // Dir returns the state directory.
 func (db *DB) Dir() string { return db.dir }
 
+// Postgres reports whether the database is PostgreSQL.
+func (db *DB) Postgres() bool {
+	_, is := db.engine.(*postgres)
+	return is
+}
+
+// Either picks the text for this database, where one text cannot serve both.
+func (db *DB) Either(sqlite, postgres string) string {
+	if db.Postgres() {
+		return postgres
+	}
+	return sqlite
+}
+
+// Lane returns the database for a busy feature whose tables no other writes. On
+// PostgreSQL its transactions take turns only with each other.
+func (db *DB) Lane(name string) *DB {
+	if !db.Postgres() {
+		return db
+	}
+	lane := *db
+	lane.lane, lane.writing = name, new(sync.Mutex)
+	return &lane
+}
+
+// Key returns a random key, made on first use, that a copy of the database does not give away.
+func (db *DB) Key(name string) ([]byte, error) { return db.engine.key(context.Background(), name) }
+
 // Close closes the database.
 func (db *DB) Close() error {
-	err := db.mark.file.Close()
-	if db.DB != nil {
-		err = errors.Join(err, db.DB.Close())
+	err := errors.Join(db.engine.close(), db.DB.Close())
+	if db.using != nil {
+		err = errors.Join(err, db.using.Close())
 	}
-	return errors.Join(err, db.using.Close())
+	return err
 }
 
 // Tx runs fn in a write transaction, and commits if it returns nil.
 func (db *DB) Tx(ctx context.Context, fn func(*sql.Tx) error) error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	tx, err := db.BeginTx(ctx, nil)
+	tx, err := db.engine.begin(ctx, db.lane)
 	if err != nil {
-		return fmt.Errorf("starting a transaction: %w", err)
+		return fmt.Errorf("starting a transaction: %w", full(err))
 	}
 	defer tx.Rollback() //nolint:errcheck // It does nothing after a commit.
 	if err := fn(tx); err != nil {
-		return err
+		return full(err)
 	}
-	return tx.Commit()
-}
-
-// A Querier is a [DB] or a transaction.
-type Querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// Each runs a query and calls visit on every row.
-func Each(ctx context.Context, q Querier, visit func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := visit(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// All runs a query and returns what scan makes of each row.
-func All[T any](ctx context.Context, q Querier, scan func(*sql.Rows, *T) error, query string, args ...any) ([]T, error) {
-	var all []T
-	err := Each(ctx, q, func(rows *sql.Rows) error {
-		var v T
-		err := scan(rows, &v)
-		all = append(all, v)
-		return err
-	}, query, args...)
-	return all, err
+	return full(tx.Commit())
 }

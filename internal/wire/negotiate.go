@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"slices"
 	"time"
 )
 
@@ -53,8 +54,11 @@ func (c *Client) negotiate(ctx context.Context, modern bool) error {
 	return err
 }
 
+// discovered reports whether a server speaks the modern protocol. One that keeps sessions may answer, and list only older ones.
 func (c *Client) discovered(about Object) bool {
-	if c.modern = about.Get("supportedVersions") != nil; c.modern {
+	var versions []string
+	_ = Decode(about.Get("supportedVersions"), &versions) // Anything but a list names none.
+	if c.modern = slices.Contains(versions, Modern); c.modern {
 		c.Capabilities = about.Object("capabilities")
 	}
 	return c.modern

@@ -24,9 +24,9 @@ import (
 type Config struct {
 	// Program is the browser to run. The default is the first Chromium or Chrome on PATH.
 	Program string `yaml:"program"`
-	// Idle is how long an unused session stays open.
+	// Idle is how long an unused session stays open. Default 10m.
 	Idle conf.Duration `yaml:"idle"`
-	// Sessions bounds the browsers that run at once.
+	// Sessions bounds the browsers that run at once. Default 16.
 	Sessions int `yaml:"sessions"`
 }
 

@@ -74,7 +74,9 @@ type Jobs struct {
 	Call func(ctx context.Context, owner tool.Caller, name string, args any) (*tool.Result, error)
 	// Vet returns an error for a call that could never be made.
 	Vet func(ctx context.Context, owner tool.Caller, name string, args wire.Raw) error
-	Log *slog.Logger
+	// Drain is how long a running job has to finish, once Serve is to end.
+	Drain time.Duration
+	Log   *slog.Logger
 }
 
 // Migrate makes the tables.
@@ -108,7 +110,7 @@ func (j *Jobs) runs(ctx context.Context, id string, limit int) ([]*Run, error) {
 func begin(ctx context.Context, tx *sql.Tx, job *Job) (seq int64, err error) {
 	_, err = tx.ExecContext(ctx, `DELETE FROM job_runs WHERE job = $1 AND seq <= (SELECT seq FROM job_runs WHERE job = $1 ORDER BY seq DESC LIMIT 1 OFFSET $2)`, job.ID, keptRuns-1)
 	if err == nil {
-		err = tx.QueryRowContext(ctx, `INSERT INTO job_runs VALUES (NULL, $1, $2, 'running', '') RETURNING seq`, job.ID, time.Now().UnixMilli()).Scan(&seq)
+		err = tx.QueryRowContext(ctx, `INSERT INTO job_runs (job, started, status, output) VALUES ($1, $2, 'running', '') RETURNING seq`, job.ID, time.Now().UnixMilli()).Scan(&seq)
 	}
 	return seq, err
 }
@@ -134,7 +136,12 @@ func argsOf(payload wire.Object) wire.Raw { return payload.Object("args").Raw() 
 func (j *Jobs) Serve(ctx context.Context) {
 	var firing sync.WaitGroup
 	var running sync.Map
-	defer firing.Wait()
+	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		defer time.AfterFunc(j.Drain, abandon).Stop()
+		firing.Wait()
+		abandon()
+	}()
 	tick := time.NewTicker(250 * time.Millisecond)
 	defer tick.Stop()
 	for beaten := (time.Time{}); ctx.Err() == nil; {
@@ -143,7 +150,7 @@ func (j *Jobs) Serve(ctx context.Context) {
 			if _, busy := running.LoadOrStore(job.ID, true); !busy {
 				firing.Go(func() {
 					defer running.Delete(job.ID)
-					if err := j.fire(ctx, job.ID); err != nil && ctx.Err() == nil {
+					if err := j.fire(calls, job.ID); err != nil && ctx.Err() == nil {
 						j.Log.Warn("a job could not be fired", "job", job.ID, "error", err)
 					}
 				})
@@ -153,7 +160,7 @@ func (j *Jobs) Serve(ctx context.Context) {
 			beaten = time.Now()
 			_, err = j.DB.ExecContext(ctx, `INSERT INTO scheduler VALUES (1, $1) ON CONFLICT (one) DO UPDATE SET alive_until = excluded.alive_until`, beaten.Add(2*beat).UnixMilli())
 		}
-		if err != nil && ctx.Err() == nil {
+		if store.Notable(ctx, err) {
 			j.Log.Warn("the schedules could not be read", "error", err)
 		}
 		select {

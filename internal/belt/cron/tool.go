@@ -216,11 +216,13 @@ func (j *Jobs) Operations() []tool.Tool {
 	}
 	remove := func(ctx context.Context, c tool.Caller, in ops.ByID) (any, error) {
 		org, _ := ops.InOrg{}.Within(c)
-		removed, err := store.Changed(j.DB.ExecContext(ctx, `DELETE FROM jobs WHERE id = $1 AND $2 IN ('', org)`, in.ID, org))
-		if err == nil && !removed {
-			err = tool.Errorf(tool.CodeNotFound, "there is no job %q", in.ID)
-		}
-		return nil, err
+		return nil, j.DB.Tx(ctx, func(tx *sql.Tx) error {
+			removed, err := store.Changed(tx.ExecContext(ctx, `DELETE FROM jobs WHERE id = $1 AND $2 IN ('', org)`, in.ID, org))
+			if err == nil && !removed {
+				err = tool.Errorf(tool.CodeNotFound, "there is no job %q", in.ID)
+			}
+			return err
+		})
 	}
 	return []tool.Tool{
 		ops.New("jobs.list", tool.Approver, tool.Read, "List the scheduled jobs.", list),

@@ -22,11 +22,11 @@ import (
 type Config struct {
 	// Programs are started on each private display, each as its words. They run outside the sandbox.
 	Programs [][]string `yaml:"programs"`
-	// Size is that of a private display, as WIDTHxHEIGHT.
+	// Size is that of a private display, as WIDTHxHEIGHT. Default 1280x800.
 	Size string `yaml:"size"`
 	// Displays gives names to running X displays, which the operator's own organization may then use.
 	Displays map[string]string `yaml:"displays"`
-	// Idle is how long an unused private display stays open.
+	// Idle is how long an unused private display stays open. Default 30m.
 	Idle conf.Duration `yaml:"idle"`
 }
 

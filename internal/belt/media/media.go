@@ -19,7 +19,8 @@ type Config struct {
 	// Provider is openai, for any compatible service; or elevenlabs for speech, or gemini for images.
 	Provider       string `yaml:"provider"`
 	service.Config `yaml:",inline"`
-	Model          string `yaml:"model"`
+	// Model replaces the provider's usual one.
+	Model string `yaml:"model"`
 }
 
 var providers = map[string]struct{ url, keyHeader string }{

@@ -60,7 +60,7 @@ func (o *Outbox) Migrate(ctx context.Context) error { return o.DB.Migrate(ctx, "
 // Serve delivers what is queued, until ctx ends.
 func (o *Outbox) Serve(ctx context.Context, name string) {
 	for {
-		if err := o.drain(ctx, name); err != nil && ctx.Err() == nil {
+		if err := o.drain(ctx, name); store.Notable(ctx, err) {
 			o.Log.Warn("the outbox could not be read", "error", err)
 		}
 		select {

@@ -165,7 +165,8 @@ func (o *Outbox) enqueue(ctx context.Context, tx *sql.Tx, org string, names []st
 	}
 	for _, name := range names {
 		for _, part := range o.Channels[name].Split(m) {
-			if _, err := tx.ExecContext(ctx, `INSERT INTO outbox VALUES (NULL, $1, $2, $3, 'queued', 0, 0, $4, '', $5)`, m.ID, org, name, time.Now().UnixMilli(), store.JSON{V: part}); err != nil {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO outbox (id, org, channel, status, attempts, next, created, error, body)
+				VALUES ($1, $2, $3, 'queued', 0, 0, $4, '', $5)`, m.ID, org, name, time.Now().UnixMilli(), store.JSON{V: part}); err != nil {
 				return err
 			}
 		}

@@ -138,7 +138,7 @@ func (s *Panels) document(ctx context.Context, env tool.Env, in docArgs) (any, e
 		return s.create(ctx, c, panel{ID: "doc_" + strings.ToLower(rand.Text()[:12]), Title: in.Title, Type: cmp.Or(in.Type, "markdown"), Content: in.Content})
 	case in.Action == "list" || in.Action == "search":
 		pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(in.Query) + "%"
-		return ops.ListOf(find(ctx, s.db, `'', ''`, mine+` AND title || ' ' || content LIKE $3 ESCAPE '!'`, c.Org, c.Agent, pattern))
+		return ops.ListOf(find(ctx, s.db, `'', ''`, mine+` AND title || ' ' || content `+s.db.Either(`LIKE`, `ILIKE`)+` $3 ESCAPE '!'`, c.Org, c.Agent, pattern))
 	case in.Action == "get":
 		return get(ctx, s.db, c, in.ID)
 	}

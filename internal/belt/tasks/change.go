@@ -37,14 +37,15 @@ func (c change) add(in args, project bool) (*Task, error) {
 		return nil, missing("title")
 	}
 	var number, held int64
-	err := c.tx.QueryRowContext(c.ctx, `INSERT INTO task_numbers VALUES ($1, 1) ON CONFLICT DO UPDATE SET last = last + 1
+	err := c.tx.QueryRowContext(c.ctx, `INSERT INTO task_numbers VALUES ($1, 1) ON CONFLICT (org) DO UPDATE SET last = task_numbers.last + 1
 		RETURNING last, (SELECT coalesce(sum(n), 0) FROM task_counts WHERE org = $1)`, c.org).Scan(&number, &held)
 	if held >= maxTasks {
 		return nil, tool.Errorf(tool.CodeTooLarge, "the board holds %d tasks", maxTasks).WithHint("Delete finished ones.")
 	}
 	if err == nil {
 		t.ID = fmt.Sprint(idPrefix, number)
-		err = c.tx.QueryRowContext(c.ctx, `INSERT INTO tasks VALUES (NULL, $1, $2, 'pending', 2, '', '', '', $3, 0, '{}') RETURNING seq`, c.org, number, project).Scan(&t.seq)
+		err = c.tx.QueryRowContext(c.ctx, `INSERT INTO tasks (org, number, status, rank, team, assignee, parent, project, due, body)
+			VALUES ($1, $2, 'pending', 2, '', '', '', $3, 0, '{}') RETURNING seq`, c.org, number, project).Scan(&t.seq)
 	}
 	if err != nil {
 		return nil, err
@@ -93,13 +94,22 @@ func set[T any](field *T, given *T) {
 }
 
 func (c change) save(t *Task) error {
-	t.Updated = now()
+	if t.Updated = now(); t.Status != t.counted {
+		err := c.count(t.Status, +1)
+		if t.counted != "" {
+			err = cmp.Or(err, c.count(t.counted, -1))
+		}
+		if t.counted = t.Status; err != nil {
+			return err
+		}
+	}
 	return c.exec(`UPDATE tasks SET status = $1, rank = $2, team = $3, assignee = $4, parent = $5, due = $6, body = $7 WHERE seq = $8`,
 		t.Status, slices.Index(priorities, t.Priority), t.Team, t.Assignee, t.Parent, store.Time{T: &t.Due}, store.JSON{V: t}, t.seq)
 }
 
-func (c change) index(t *Task) error {
-	return c.exec(`INSERT OR REPLACE INTO task_words (rowid, words) VALUES ($1, $2)`, t.seq, t.words())
+// count keeps the board's counts, so that reading them takes no longer as it grows.
+func (c change) count(status string, by int) error {
+	return c.exec(`INSERT INTO task_counts VALUES ($1, $2, $3) ON CONFLICT (org, status) DO UPDATE SET n = task_counts.n + $3`, c.org, status, by)
 }
 
 func (c change) adopt(t *Task, parent string) error {
@@ -126,12 +136,12 @@ func (c change) depend(t *Task, ids []string) error {
 			return err
 		}
 		var cycle bool // Upward from this task, since a new one has nothing above it.
-		err = c.tx.QueryRowContext(c.ctx, `WITH RECURSIVE above (seq) AS (SELECT $1 UNION SELECT task FROM task_needs JOIN above ON needs = above.seq)
+		err = c.tx.QueryRowContext(c.ctx, `WITH RECURSIVE above (seq) AS (SELECT CAST($1 AS BIGINT) UNION SELECT task FROM task_needs JOIN above ON needs = above.seq)
 			SELECT EXISTS (SELECT 1 FROM above WHERE seq = $2)`, t.seq, needed.seq).Scan(&cycle)
 		if cycle {
 			return conflict("%s cannot depend on %s: that would be a cycle", t.ID, needed.ID).WithHint("Remove the dependency that leads back first.")
 		}
-		if err := cmp.Or(err, c.exec(`INSERT OR IGNORE INTO task_needs VALUES ($1, $2)`, t.seq, needed.seq)); err != nil {
+		if err := cmp.Or(err, c.exec(`INSERT INTO task_needs VALUES ($1, $2) ON CONFLICT DO NOTHING`, t.seq, needed.seq)); err != nil {
 			return err
 		}
 		t.Needs = append(t.Needs, needed.ID)
@@ -140,7 +150,7 @@ func (c change) depend(t *Task, ids []string) error {
 }
 
 func (c change) awaited(t *Task) (ids []string, err error) {
-	open, err := c.where(`task_needs CROSS JOIN tasks ON seq = needs WHERE task = $2 AND +org = $1 AND +status != 'completed'`, t.seq)
+	open, err := c.where(`task_needs CROSS JOIN tasks WHERE seq = needs AND task = $2 AND org || '' = $1 AND status != 'completed' ORDER BY needs`, t.seq)
 	for _, needed := range open {
 		ids = append(ids, needed.ID)
 	}
@@ -177,7 +187,7 @@ func (c change) move(t *Task, status string) error {
 }
 
 func (c change) dependents(t *Task) ([]*Task, error) {
-	return c.where(`task_needs CROSS JOIN tasks ON seq = task WHERE needs = $2 AND +org = $1`, t.seq)
+	return c.where(`task_needs CROSS JOIN tasks WHERE seq = task AND needs = $2 AND org || '' = $1`, t.seq)
 }
 
 // advance is start, complete, block and fail.
@@ -196,7 +206,7 @@ func (c change) advance(t *Task, status, notes string) error {
 
 func (c change) claim(id, team string) (t *Task, err error) {
 	if id == "" {
-		oldest, err := c.where(`tasks INDEXED BY tasks_unclaimed WHERE org = $1 AND team = $2 AND status = 'pending' AND assignee = '' AND project = 0 ORDER BY seq LIMIT 1`, team)
+		oldest, err := c.where(c.by("tasks_unclaimed")+` WHERE org = $1 AND team = $2 AND status = 'pending' AND assignee = '' AND project = 0 ORDER BY seq LIMIT 1`, team)
 		if len(oldest) == 0 {
 			return nil, cmp.Or(err, error(tool.Errorf(tool.CodeNotFound, "no task is waiting to be claimed").WithHint("A team's tasks need its teamId.")))
 		}
@@ -218,7 +228,7 @@ func (c change) remove(t *Task) error {
 	if err := cmp.Or(err, other); err != nil {
 		return err
 	}
-	return c.exec(`DELETE FROM tasks WHERE seq = $1`, t.seq)
+	return cmp.Or(c.exec(`DELETE FROM tasks WHERE seq = $1`, t.seq), c.exec(`DELETE FROM task_words WHERE rowid = $1`, t.seq), c.count(t.counted, -1))
 }
 
 func (c change) createProject(in args) ([]*Task, error) {

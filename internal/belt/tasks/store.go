@@ -12,8 +12,7 @@ import (
 	"toolrail/tool"
 )
 
-// Every list is read in the order of an index, and the counts are kept by
-// triggers, so that no call takes longer as the board grows.
+// Every list is read in the order of an index, so that no call takes longer as the board grows.
 const tables = `CREATE TABLE tasks (
 	seq      INTEGER PRIMARY KEY,
 	org      TEXT NOT NULL,
@@ -43,18 +42,10 @@ CREATE TABLE task_needs (
 CREATE INDEX task_needed ON task_needs (needs);
 CREATE TABLE task_counts (org TEXT NOT NULL, status TEXT NOT NULL, n BIGINT NOT NULL, PRIMARY KEY (org, status));
 CREATE TABLE task_numbers (org TEXT PRIMARY KEY, last BIGINT NOT NULL);
-CREATE TRIGGER task_added AFTER INSERT ON tasks BEGIN
-	INSERT INTO task_counts VALUES (new.org, new.status, 1) ON CONFLICT DO UPDATE SET n = n + 1;
-END;
-CREATE TRIGGER task_moved AFTER UPDATE OF status ON tasks WHEN old.status != new.status BEGIN
-	UPDATE task_counts SET n = n - 1 WHERE org = old.org AND status = old.status;
-	INSERT INTO task_counts VALUES (new.org, new.status, 1) ON CONFLICT DO UPDATE SET n = n + 1;
-END;
-CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
-	UPDATE task_counts SET n = n - 1 WHERE org = old.org AND status = old.status;
-	DELETE FROM task_words WHERE rowid = old.seq;
-END;
-CREATE VIRTUAL TABLE task_words USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'trigram remove_diacritics 1')`
+`
+
+// Stored boards may have triggers that keep the counts.
+const untrigger = `DROP TRIGGER IF EXISTS task_added; DROP TRIGGER IF EXISTS task_moved; DROP TRIGGER IF EXISTS task_removed`
 
 const maxTasks = 1_000_000
 
@@ -95,7 +86,8 @@ type Task struct {
 	Created time.Time `json:"createdAt"`
 	Updated time.Time `json:"updatedAt"`
 
-	seq int64
+	seq     int64
+	counted string // The status under which the board counts it.
 }
 
 // A Board holds every organization's tasks.
@@ -103,18 +95,19 @@ type Board struct{ db *store.DB }
 
 // Open returns the board kept in db.
 func Open(ctx context.Context, db *store.DB) (*Board, error) {
-	return &Board{db}, db.Migrate(ctx, "tasks", tables)
+	return &Board{db.Lane("tasks")}, db.Migrate(ctx, "tasks", tables+db.Either(sqliteWords, postgresWords), db.Either(untrigger, ""))
 }
 
 // Status returns a task's status.
 func (b *Board) Status(ctx context.Context, org, id string) (string, error) {
-	t, err := view{ctx, b.db, org}.get(id)
+	t, err := view{ctx, b.db, b.db, org}.get(id)
 	return t.Status, err
 }
 
 // A view is one organization's tasks, for one call.
 type view struct {
 	ctx context.Context
+	db  *store.DB
 	q   store.Querier
 	org string
 }
@@ -123,8 +116,8 @@ type view struct {
 func (v view) where(rest string, args ...any) ([]*Task, error) {
 	return store.All(v.ctx, v.q, func(rows *sql.Rows, t **Task) error {
 		*t = new(Task)
-		return rows.Scan(&(*t).seq, store.JSON{V: *t})
-	}, `SELECT seq, body FROM `+rest, append([]any{v.org}, args...)...)
+		return rows.Scan(&(*t).seq, &(*t).counted, store.JSON{V: *t})
+	}, `SELECT seq, status, body FROM `+rest, append([]any{v.org}, args...)...)
 }
 
 const idPrefix = "task_"

@@ -123,11 +123,11 @@ func (b *Board) run(ctx context.Context, env tool.Env, raw json.RawMessage) (res
 	}
 	c := env.Caller()
 	if slices.Contains(reading, in.Action) {
-		return view{ctx, b.db, c.Org}.answer(in)
+		return view{ctx, b.db, b.db, c.Org}.answer(in)
 	}
 	var changed []*Task
 	if err := b.db.Tx(ctx, func(tx *sql.Tx) (err error) {
-		changed, err = change{view{ctx, tx, c.Org}, tx, c.Agent}.make(in)
+		changed, err = change{view{ctx, b.db, tx, c.Org}, tx, c.Agent}.make(in)
 		return err
 	}); err != nil {
 		return nil, err

@@ -52,7 +52,7 @@ type Store struct {
 
 // Open returns a store that pages results longer than limit bytes; 0 pages none.
 func Open(ctx context.Context, db *store.DB, limit int) (*Store, error) {
-	return &Store{db, limit}, db.Migrate(ctx, "pages", tables)
+	return &Store{db.Lane("pages"), limit}, db.Migrate(ctx, "pages", tables)
 }
 
 // Owner names whose results a caller can read.

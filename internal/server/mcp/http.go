@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -17,6 +18,7 @@ func (s *Server) Handle(w http.ResponseWriter, r *http.Request, caller tool.Call
 	case r.Header.Get(wire.HeaderSession) == "" || r.Method != http.MethodGet && r.Method != http.MethodDelete:
 		w.Header().Set("Allow", "POST")
 		refuse(w, http.StatusMethodNotAllowed, nil, wire.Errorf(wire.InvalidRequest, "send messages by POST"))
+	case s.relayStream(w, r):
 	default:
 		switch sess := s.sessionOf(w, r, caller, nil); {
 		case sess == nil:
@@ -26,6 +28,16 @@ func (s *Server) Handle(w http.ResponseWriter, r *http.Request, caller tool.Call
 			s.sessions.end(r.Header.Get(wire.HeaderSession))
 		}
 	}
+}
+
+// relayStream has another replica answer for a session of its own, until this one drains.
+func (s *Server) relayStream(w http.ResponseWriter, r *http.Request) bool {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	if r.Method == http.MethodGet {
+		defer context.AfterFunc(s.closing, cancel)()
+	}
+	return s.replicas.Relay(w, r.WithContext(ctx), r.Header.Get(wire.HeaderSession), nil)
 }
 
 func refuse(w http.ResponseWriter, status int, id wire.Raw, err *wire.Error) {
@@ -60,6 +72,9 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller tool.Caller
 		return
 	}
 	lasting := !x.modern && m.Method != "initialize" && r.Header[wire.HeaderSession] != nil
+	if lasting && s.replicas.Relay(w, r, r.Header.Get(wire.HeaderSession), body) || x.modern && s.replicas.Relay(w, r, x.params.Text("requestState"), body) {
+		return
+	}
 	if !lasting {
 		x.session = &session{server: s, caller: caller}
 	} else if x.session = s.sessionOf(w, r, caller, m.ID); x.session == nil {
@@ -77,7 +92,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, caller tool.Caller
 			return
 		}
 	} else if !x.modern && m.Method == "initialize" {
-		w.Header().Set(wire.HeaderSession, s.sessions.add(x.session))
+		w.Header().Set(wire.HeaderSession, s.sessions.add(x.session, s.replicas.NewID()))
 	}
 	responder := wire.NewResponder(w, strings.Contains(r.Header.Get("Accept"), "text/event-stream"))
 	x.out = responder

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -117,6 +116,8 @@ func (q *question) answer(responses wire.Object) bool {
 
 // parking holds dialogues by their requestState, which is random and works once.
 type parking struct {
+	newID func() string
+
 	mu      sync.Mutex
 	byState map[string]*dialogue
 	byOwner map[string]int
@@ -133,7 +134,7 @@ func (p *parking) park(d *dialogue) (wire.Raw, *wire.Error) {
 	if p.byState == nil {
 		p.byState, p.byOwner = map[string]*dialogue{}, map[string]int{}
 	}
-	state := rand.Text()
+	state := p.newID()
 	p.byState[state] = d
 	p.byOwner[d.owner]++
 	d.expiry = time.AfterFunc(answerWithin, func() {

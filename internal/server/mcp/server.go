@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"toolrail/internal/cluster"
 	"toolrail/internal/gate"
 	"toolrail/internal/source/skill"
 	"toolrail/internal/source/upstream"
@@ -21,8 +22,9 @@ type Server struct {
 	Skills        *skill.Library
 	skillWatchers sync.Map
 
-	gate    *gate.Gate
-	servers *upstream.Manager
+	gate     *gate.Gate
+	servers  *upstream.Manager
+	replicas *cluster.Cluster
 
 	// closing ends the streams that would otherwise stay open for ever.
 	closing  context.Context
@@ -32,8 +34,8 @@ type Server struct {
 }
 
 // New returns a server.
-func New(g *gate.Gate, servers *upstream.Manager) *Server {
-	s := &Server{gate: g, servers: servers}
+func New(g *gate.Gate, servers *upstream.Manager, replicas *cluster.Cluster) *Server {
+	s := &Server{gate: g, servers: servers, replicas: replicas, parked: parking{newID: replicas.NewID}}
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }

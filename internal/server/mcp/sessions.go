@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"crypto/rand"
 	"sync"
 	"time"
 
@@ -38,7 +37,7 @@ func (s *session) belongsTo(c tool.Caller) bool {
 	return s.caller.Org == c.Org && s.caller.Agent == c.Agent
 }
 
-func (all *sessions) add(s *session) (id string) {
+func (all *sessions) add(s *session, id string) string {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.byID == nil {
@@ -56,7 +55,7 @@ func (all *sessions) add(s *session) (id string) {
 	if count >= maxSessions {
 		all.remove(oldest)
 	}
-	id, s.ended = rand.Text(), make(chan struct{})
+	s.ended = make(chan struct{})
 	s.touch()
 	all.byID[id] = s
 	return id

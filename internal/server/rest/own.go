@@ -2,12 +2,12 @@ package rest
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"net/http"
 	"sync"
 	"time"
 
+	"toolrail/internal/cluster"
 	"toolrail/internal/gate"
 	"toolrail/internal/wire"
 	"toolrail/tool"
@@ -17,8 +17,9 @@ import (
 // one pass along the gate's path, in two requests: authorize returns when the
 // path reaches the tool, and complete gives what the tool returned.
 type lending struct {
-	gate *gate.Gate
-	open sync.Map // By ticket.
+	gate     *gate.Gate
+	replicas *cluster.Cluster
+	open     sync.Map // By ticket.
 }
 
 // A loan is a call whose tool is running at the client.
@@ -31,7 +32,7 @@ type loan struct {
 }
 
 func (l *lending) authorize(w http.ResponseWriter, r *http.Request, caller tool.Caller) {
-	began, ticket, reached := time.Now(), rand.Text(), make(chan json.RawMessage, 1)
+	began, ticket, reached := time.Now(), l.replicas.NewID(), make(chan json.RawMessage, 1)
 	lent := &loan{org: caller.Org, agent: caller.Agent, outcome: make(chan wire.Object, 1), done: make(chan struct{})}
 	req, err := l.read(r, caller, func(ctx context.Context, _ tool.Env, args json.RawMessage) (*tool.Result, error) {
 		l.open.Store(ticket, lent)
@@ -91,6 +92,9 @@ func (l *lending) complete(w http.ResponseWriter, r *http.Request, caller tool.C
 	fields, err := ReadBody(r)
 	if err != nil {
 		Fail(w, err)
+		return
+	}
+	if l.replicas.Relay(w, r, fields.Text("ticket"), fields.Raw()) {
 		return
 	}
 	found, _ := l.open.Load(fields.Text("ticket"))

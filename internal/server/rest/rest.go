@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"toolrail/internal/cluster"
 	"toolrail/internal/gate"
 	"toolrail/internal/server/auth"
 	"toolrail/internal/wire"
@@ -35,7 +36,7 @@ func (r Route) wildcards() (names []string) {
 const prefix = "/api/v1/"
 
 // Mount adds the door to a mux. Every route under /api/v1 also answers under /api.
-func Mount(mux *http.ServeMux, g *gate.Gate, guard *auth.Guard, routes []Route) {
+func Mount(mux *http.ServeMux, g *gate.Gate, guard *auth.Guard, replicas *cluster.Cluster, routes []Route) {
 	handle := func(method, path string, h auth.Handler) {
 		mux.Handle(method+" "+path, guard.Wrap(h))
 		if rest, versioned := strings.CutPrefix(path, prefix); versioned {
@@ -45,7 +46,7 @@ func Mount(mux *http.ServeMux, g *gate.Gate, guard *auth.Guard, routes []Route) 
 	d := door{g}
 	handle(http.MethodGet, prefix+"tools", d.list)
 	handle(http.MethodPost, prefix+"tools/execute", d.execute)
-	own := &lending{gate: g}
+	own := &lending{gate: g, replicas: replicas}
 	handle(http.MethodPost, prefix+"tools/authorize", own.authorize)
 	handle(http.MethodPost, prefix+"tools/complete", own.complete)
 	handle(http.MethodGet, prefix+"openapi.json", func(w http.ResponseWriter, r *http.Request, caller tool.Caller) {
