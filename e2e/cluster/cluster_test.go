@@ -250,7 +250,9 @@ func TestLiveThingsAreReachedThroughAnyReplica(t *testing.T) {
 		t.Error(r.text)
 	}
 	testkit.Eventually(t, "the call that was cut is unknown", func() bool {
-		return slices.ContainsFunc(f.Records(), func(r audit.Record) bool { return r.Outcome == audit.Unknown && strings.Contains(string(r.Args), "sleep 60") })
+		return slices.ContainsFunc(f.Records(), func(r audit.Record) bool {
+			return r.Outcome == audit.Unknown && strings.Contains(string(r.Args), "sleep 60")
+		})
 	})
 }
 

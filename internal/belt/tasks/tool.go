@@ -247,7 +247,7 @@ type column struct {
 // Operation returns what the console shows: the first tasks of each status.
 func (b *Board) Operation() tool.Tool {
 	return ops.New("tasks.board", tool.Approver, tool.Read, "Show the task board.", func(ctx context.Context, c tool.Caller, in ops.InOrg) (board ops.List[column], err error) {
-		v := view{ctx: ctx, q: b.db}
+		v := view{ctx: ctx, db: b.db, q: b.db}
 		if v.org, err = in.For(c); err != nil {
 			return board, err
 		}
