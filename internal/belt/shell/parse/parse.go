@@ -4,7 +4,10 @@
 package parse
 
 import (
+	"errors"
+	"io"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -18,8 +21,9 @@ const (
 	MaxScript = 4 << 20
 	// maxDepth bounds commands within commands' arguments.
 	maxDepth = 16
-	// maxNesting bounds open brackets, each of which costs the parser stack.
-	maxNesting = 2000
+	// maxNesting bounds the parser's frames, and the depth of its tree. A stack
+	// that overflows is no panic: it ends the process.
+	maxNesting = 10_000
 )
 
 // A Script is what parsing found.
@@ -63,36 +67,35 @@ func Parse(script, dir string) (Script, error) {
 }
 
 func (f *finder) script(source string) error {
-	if nesting(source) > maxNesting {
-		return tool.Errorf(tool.CodeTooLarge, "it has brackets more than %d deep", maxNesting)
-	}
 	// Bash takes a carriage return for part of a word, where the parser would drop it.
 	source = strings.ReplaceAll(source, "\r", "\u240D")
-	file, err := syntax.NewParser().Parse(strings.NewReader(strings.ToValidUTF8(source, "\uFFFD")), "")
-	if err == nil {
-		f.walk(file)
+	file, err := syntax.NewParser().Parse(shallow{strings.NewReader(strings.ToValidUTF8(source, "\uFFFD"))}, "")
+	if err != nil {
+		return err
 	}
-	return err
+	return f.walk(file)
 }
 
-func nesting(source string) (deepest int) {
-	depth := 0
-	for i := range len(source) {
-		switch source[i] {
-		case '(', '{':
-			depth++
-		case ')', '}':
-			depth = max(depth-1, 0)
-		}
-		deepest = max(deepest, depth)
+var errTooDeep = errors.New("it is nested too deep, or chains thousands of commands")
+
+// shallow ends the input of a parser that has recursed too far. It is read a kilobyte at a time.
+type shallow struct{ io.Reader }
+
+func (s shallow) Read(p []byte) (int, error) {
+	if runtime.Callers(maxNesting, make([]uintptr, 1)) > 0 {
+		return 0, errTooDeep
 	}
-	return deepest
+	return s.Reader.Read(p)
 }
 
-func (f *finder) walk(root syntax.Node) {
+func (f *finder) walk(root syntax.Node) (err error) {
 	var outer []string // For each open node, the folder to go back to after it.
 	const stay = "\x00"
 	syntax.Walk(root, func(node syntax.Node) bool {
+		if node != nil && len(outer) == maxNesting {
+			err = errTooDeep
+			return false
+		}
 		back := stay
 		switch node := node.(type) {
 		case nil:
@@ -112,6 +115,7 @@ func (f *finder) walk(root syntax.Node) {
 		outer = append(outer, back)
 		return true
 	})
+	return err
 }
 
 // steersCommands reports whether a variable changes what an allowed command runs.

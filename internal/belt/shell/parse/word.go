@@ -50,6 +50,9 @@ func written(w *syntax.Word, whole bool) string {
 	var write func(parts []syntax.WordPart)
 	write = func(parts []syntax.WordPart) {
 		for _, part := range parts {
+			if b.Len() > 1000 && !whole {
+				return
+			}
 			if quoted, ok := part.(*syntax.DblQuoted); ok && !whole {
 				write(quoted.Parts)
 			} else if part.End().Offset()-part.Pos().Offset() > 200 && !whole {
