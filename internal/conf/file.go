@@ -52,6 +52,9 @@ func Read(path string, into any) (*File, error) {
 			return f, fmt.Errorf("%s:%d: the file holds a second document; remove the --- before it", path, doc.Body.GetToken().Position.Line)
 		}
 		read = true
+		if err := keysAsText(doc.Body); err != nil {
+			return f, f.explainYAML(err, into)
+		}
 		ast.Walk(noter{f}, doc.Body)
 		if err := yaml.NodeToValue(keepText(doc.Body, reflect.TypeOf(into)), into, yaml.DisallowUnknownField()); err != nil {
 			return f, f.explainYAML(err, into)

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 )
 
@@ -31,12 +32,27 @@ func keepText(node ast.Node, t reflect.Type) ast.Node {
 		}
 	case *ast.MappingNode:
 		for _, m := range n.Values {
-			if m.Value = keepText(m.Value, member(t, m.Key.GetToken().Value)); t.Kind() == reflect.Map {
-				m.Key = keepText(m.Key, t.Key()).(ast.MapKeyNode)
-			}
+			m.Value = keepText(m.Value, member(t, m.Key.GetToken().Value))
 		}
 	}
 	return node
+}
+
+// keysAsText makes every key the text that was typed. At a key of another type,
+// the library would drop the whole section without a word.
+func keysAsText(root ast.Node) error {
+	for _, n := range ast.Filter(ast.MappingValueType, root) {
+		switch m := n.(*ast.MappingValueNode); m.Key.(type) {
+		case *ast.StringNode, *ast.MergeKeyNode:
+		case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode, *ast.NullNode:
+			typed := ast.String(m.Key.GetToken())
+			typed.SetPath(m.Key.GetPath())
+			m.Key = typed
+		default:
+			return &yaml.SyntaxError{Message: "a key must be plain or quoted text", Token: m.Key.GetToken()}
+		}
+	}
+	return nil
 }
 
 // member returns the type of what a map or a struct holds under a key, or nil.
