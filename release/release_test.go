@@ -21,6 +21,7 @@ func TestThisMachinesPackagesDoTheMainJob(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("this test unpacks Linux packages; elsewhere, install one and pass -installed")
 	}
+	testkit.OnlySQLite(t)
 	dpkg, out, u := testkit.Need(t, "dpkg-deb"), t.TempDir(), newUser(t, "")
 	if _, err := os.Stat("../.git"); err != nil {
 		testkit.Lacking(t, "a release is built from a git checkout")
