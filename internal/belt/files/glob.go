@@ -61,7 +61,7 @@ func (b *belt) globTool() tool.Tool {
 
 // split moves the pattern's leading plain folders into the path, so that only they are walked.
 func (in globArgs) split() (folder, pattern string) {
-	folder, pattern = doublestar.SplitPattern(strings.TrimSuffix(in.Pattern, "/"))
+	folder, pattern = doublestar.SplitPattern(strings.TrimSuffix(filepath.ToSlash(in.Pattern), "/"))
 	if filepath.IsAbs(folder) || in.Path == "" {
 		return folder, pattern
 	}

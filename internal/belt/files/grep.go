@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -105,7 +106,7 @@ func grep(ctx context.Context, env tool.Env, in grepArgs) (matches, error) {
 // fileFilter matches a glob with no slash against a file's name, and any other
 // against its path, from the workspace or from the folder searched.
 func fileFilter(files tool.Files, in grepArgs) (func(string) bool, error) {
-	glob, exclude := strings.CutPrefix(in.Glob, "!")
+	glob, exclude := strings.CutPrefix(filepath.ToSlash(in.Glob), "!")
 	glob = strings.TrimPrefix(glob, "./")
 	prefix, err := prefixOf(files, in.Path)
 	return func(file string) bool {
