@@ -177,6 +177,9 @@ func (c *Corpus) Latest(ctx context.Context, q Query, since time.Time) ([]Entry,
 	if terms := new(Indexer).distinct(q.Text); len(terms) > 0 {
 		m = append(m, anyOf(q.Scopes, terms...))
 	}
+	if len(m) == 1 && len(q.Scopes) == 1 { // Nothing is asked of the words, so the index of times has the answer.
+		return load(ctx, c.db, `scope = $1 AND at >= $2 ORDER BY at DESC, id DESC LIMIT $3`, q.Scopes[0], since.UnixMilli(), q.Limit)
+	}
 	matching, args := c.matches(m, since.UnixMilli(), q.Limit)
 	return load(ctx, c.db, `id IN (SELECT id FROM corpus WHERE id IN (`+matching+`) AND at >= $1
 		ORDER BY at DESC, id DESC LIMIT $2) ORDER BY at DESC, id DESC`, args...)

@@ -6,6 +6,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -17,7 +18,8 @@ const maxNeedles = 8
 // holds one. Looking for those first is many times faster than the expression.
 type matcher struct {
 	*regexp.Regexp
-	needles []needle
+	needles  []needle
+	automata sync.Pool
 }
 
 func newMatcher(pattern string, literal, ignoreCase bool) (*matcher, error) {
@@ -36,8 +38,13 @@ func newMatcher(pattern string, literal, ignoreCase bool) (*matcher, error) {
 	if len(needles) == 1 && bytes.Contains(needles[0].text, []byte("\n")) {
 		return nil, invalid("$.pattern holds a line break, and is matched against one line at a time").WithHint("Search for one line, with context.")
 	}
-	re, err := regexp.Compile(tree.String())
-	return &matcher{re, needles}, err
+	m := &matcher{needles: needles}
+	if m.Regexp, err = regexp.Compile(tree.String()); err != nil {
+		return nil, err
+	}
+	program, err := syntax.Compile(tree.Simplify())
+	m.automata.New = func() any { return newAutomaton(program) }
+	return m, err
 }
 
 // required returns strings of which any match of re holds one, or nil.

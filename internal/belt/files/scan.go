@@ -26,8 +26,9 @@ var scanBuffers = sync.Pool{New: func() any { return new([scanBuffer]byte) }}
 // A scan searches one file, a buffer of whole lines at a time.
 type scan struct {
 	*matcher
-	args *grepArgs
-	path string
+	automaton *automaton
+	args      *grepArgs
+	path      string
 
 	found []match
 	count int
@@ -41,6 +42,8 @@ type scan struct {
 func (s *scan) run(ctx context.Context, file *os.File) error {
 	pooled := scanBuffers.Get().(*[scanBuffer]byte)
 	defer scanBuffers.Put(pooled)
+	s.automaton = s.automata.Get().(*automaton)
+	defer s.automata.Put(s.automaton)
 	var r io.Reader = file
 	buf, from := pooled[:0], 0
 	s.line = 1
@@ -99,7 +102,7 @@ func (s *scan) search(lines []byte, from int) {
 		line, _, _ := bytes.Cut(lines[start:], []byte("\n"))
 		from = start + len(line) + 1
 		switch line = bytes.TrimSuffix(line, []byte("\r")); {
-		case s.Match(line):
+		case s.matches(line):
 			s.add(lines, start, line)
 		case wantsAfter:
 			last := &s.found[len(s.found)-1]
@@ -107,6 +110,11 @@ func (s *scan) search(lines []byte, from int) {
 			s.shown++
 		}
 	}
+}
+
+func (s *scan) matches(line []byte) bool {
+	verdict := s.automaton.match(line)
+	return verdict == matched || verdict == tooBig && s.Match(line)
 }
 
 func (s *scan) nextNeedle(lines []byte, from int, next *[maxNeedles]int) int {
