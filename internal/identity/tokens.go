@@ -81,6 +81,9 @@ func (t *Tokens) Create(ctx context.Context, token Token) (string, error) {
 			return tool.Errorf(tool.CodeConflict, "a token named %s exists", token.Name).
 				WithHint("Choose another name, or first run: toolrail token revoke %s --org %s", token.Name, token.Org)
 		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM tokens WHERE expires_at BETWEEN 1 AND $1`, now); err != nil {
+			return err
+		}
 		_, err = tx.ExecContext(ctx, `INSERT INTO tokens (digest, org, name, department, role, created_at, expires_at)
 			VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 			digest(text), token.Org, token.Name, token.Department, token.Role, now, store.Time{T: &token.Expires})

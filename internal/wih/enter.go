@@ -94,7 +94,7 @@ func (s *Store) Enter(ctx context.Context, c tool.Caller, names []string, native
 		}
 	}
 	c.WIH, c.Workspace = u.ID, u.Root
-	return c, u, nil
+	return c, u, s.here(u)
 }
 
 // Permits returns an error for a write in the copy that its globs do not cover. The standing WIH, nil, permits all.

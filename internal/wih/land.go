@@ -37,6 +37,9 @@ func (s *Store) lock(project string) *flock.Flock {
 
 // locked runs act under a lock, with u as it is by then.
 func (s *Store) locked(ctx context.Context, lock *flock.Flock, u *Unit, act func() error) error {
+	if err := s.here(u); err != nil {
+		return err
+	}
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return err
 	}
@@ -51,6 +54,9 @@ func (s *Store) locked(ctx context.Context, lock *flock.Flock, u *Unit, act func
 
 // Changes returns what a WIH has changed: so far, or once it has passed, in the state that did.
 func (s *Store) Changes(ctx context.Context, u *Unit) (tree.Changes, error) {
+	if err := s.here(u); err != nil {
+		return nil, err
+	}
 	if u.Status == Opened || u.Status == Abandoned {
 		return s.base(u).Changes(ctx, u.Root)
 	}
@@ -88,7 +94,14 @@ func (s *Store) Close(ctx context.Context, u *Unit, check Checker) error {
 
 // Reopen lets work go on in a WIH that has not landed.
 func (s *Store) Reopen(ctx context.Context, u *Unit) error {
-	return s.locked(ctx, flock.New(s.file(u, "lock")), u, func() error { return s.Move(ctx, u, Opened, Opened, Passed, Abandoned, RolledBack) })
+	return s.locked(ctx, flock.New(s.file(u, "lock")), u, func() error {
+		if u.Status == Abandoned || u.Status == RolledBack {
+			if err := s.checkRoom(ctx, u.Org); err != nil {
+				return err
+			}
+		}
+		return s.Move(ctx, u, Opened, Opened, Passed, Abandoned, RolledBack)
+	})
 }
 
 // try fills the trial folder, makes changes there and runs the checks. The folder itself stays, since a warm sandbox holds it.
@@ -127,6 +140,9 @@ func (s *Store) Steps(u *Unit, back bool) (tree.Changes, error) {
 		return nil, unmet(tool.WIHClosedPass, "the status of %s is %s", u.ID, u.Status).WithHint("Only a WIH that wih close has passed can land, and only once.")
 	} else if u.Status != want {
 		return nil, errStatus(u, want)
+	}
+	if err := s.here(u); err != nil {
+		return nil, err
 	}
 	changes, err := tree.Load[tree.Changes](s.file(u, name))
 	if back { // It puts back the user's own links, wherever they lead.
@@ -211,7 +227,7 @@ const unfinished = `status IN ('landing', 'rolling_back')`
 func (s *Store) undoAll(ctx context.Context, project string) error {
 	units, err := s.where(ctx, unfinished)
 	for _, u := range units {
-		if u.Project == project {
+		if u.Project == project && s.here(u) == nil {
 			err = cmp.Or(err, s.undo(ctx, u))
 		}
 	}

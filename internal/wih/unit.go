@@ -70,6 +70,15 @@ func (s *Store) records(id string) string { return filepath.Join(s.db.Dir(), "wi
 
 func (s *Store) base(u *Unit) tree.Base { return tree.Base(s.records(u.ID)) }
 
+// here refuses a WIH whose files this process does not have, as when replicas do not share a state directory.
+func (s *Store) here(u *Unit) error {
+	if _, err := os.Stat(s.records(u.ID)); err != nil {
+		return tool.Errorf(tool.CodeUnavailable, "the files of %s are not on this machine", u.ID).
+			WithHint("Replicas that serve WIHs must share their state directory. To work outside it meanwhile, use wih leave.")
+	}
+	return nil
+}
+
 // Create gives u an id, and a copy of what its opener may read of the project.
 func (s *Store) Create(ctx context.Context, u *Unit, project tool.Files) error {
 	if err := s.makeRoom(ctx, u.Org); err != nil {
@@ -129,11 +138,15 @@ func (s *Store) makeRoom(ctx context.Context, org string) error {
 		s.discard(u)
 		err = cmp.Or(err, s.change(ctx, `DELETE FROM wihs WHERE id = $1`, u.ID))
 	}
-	open, other := s.where(ctx, `status IN ('open', 'pass') AND org = $1`, org)
+	return cmp.Or(err, s.checkRoom(ctx, org))
+}
+
+func (s *Store) checkRoom(ctx context.Context, org string) error {
+	open, err := s.where(ctx, `status IN ('open', 'pass') AND org = $1`, org)
 	if len(open) >= maxOpen {
 		return tool.Errorf(tool.CodeTooLarge, "%d WIHs are open or waiting to land", maxOpen).WithHint("Land some, or close them with abandon.")
 	}
-	return cmp.Or(err, other)
+	return err
 }
 
 func (s *Store) where(ctx context.Context, condition string, args ...any) ([]*Unit, error) {

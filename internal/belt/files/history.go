@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -30,6 +31,10 @@ CREATE INDEX edit_history_age ON edit_history (created_at)`
 const (
 	historyDepth = 50
 	historyLife  = 24 * time.Hour
+	// historyBytes bounds one agent's steps. Its oldest make room.
+	historyBytes = 256 << 20
+	// weighEvery is about how many bytes are added between two looks at that, since one reads every step.
+	weighEvery = 1 << 20
 )
 
 // history is each agent's stack of changes to each file. A step holds only
@@ -63,6 +68,10 @@ func (h *history) push(ctx context.Context, f ownedFile, before, after []byte) e
 		now := time.Now()
 		_, err = tx.ExecContext(ctx, `DELETE FROM edit_history WHERE created_at < $1 OR owner = $2 AND path = $3 AND number <= $4`,
 			now.Add(-historyLife).UnixMilli(), f.owner, f.path, number-historyDepth)
+		if removed := len(before) - head - tail; err == nil && rand.IntN(weighEvery) < removed {
+			_, err = tx.ExecContext(ctx, `DELETE FROM edit_history WHERE owner = $1 AND created_at <= (SELECT MAX(created_at) FROM (SELECT created_at,
+				SUM(octet_length(removed)) OVER (ORDER BY created_at DESC) AS total FROM edit_history WHERE owner = $1) AS kept WHERE total > $2)`, f.owner, historyBytes-removed)
+		}
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,8 @@ const table = `CREATE TABLE officecli_documents (
 const (
 	folder = ".officecli"
 	idle   = 24 * time.Hour
+	// maxDocuments bounds one agent's.
+	maxDocuments = 1000
 )
 
 type belt struct{ db *store.DB }
@@ -77,10 +79,14 @@ func (b *belt) add(ctx context.Context, env tool.Env, name string) (doc, error) 
 	}
 	var expired []string
 	err := b.db.Tx(ctx, func(tx *sql.Tx) (err error) {
-		expired, err = store.All(ctx, tx, func(rows *sql.Rows, id *string) error { return rows.Scan(id) },
-			`DELETE FROM officecli_documents WHERE org = $1 AND agent = $2 AND used_at < $3 RETURNING id`, c.Org, c.Agent, time.Now().Add(-idle).UnixMilli())
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO officecli_documents VALUES ($1, $2, $3, $4, $5, 0)`, d.id, c.Org, c.Agent, name, time.Now().UnixMilli())
+		expired, err = store.Column[string](ctx, tx, `DELETE FROM officecli_documents WHERE org = $1 AND agent = $2 AND used_at < $3 RETURNING id`, c.Org, c.Agent, time.Now().Add(-idle).UnixMilli())
+		if err != nil {
+			return err
+		}
+		added, err := store.Changed(tx.ExecContext(ctx, `INSERT INTO officecli_documents SELECT $1, $2, $3, $4, $5, 0
+			WHERE (SELECT COUNT(*) FROM officecli_documents WHERE org = $2 AND agent = $3) < $6`, d.id, c.Org, c.Agent, name, time.Now().UnixMilli(), maxDocuments))
+		if err == nil && !added {
+			return tool.Errorf(tool.CodeTooLarge, "you have %d documents already", maxDocuments).WithHint("One expires after a day unused.")
 		}
 		return err
 	})

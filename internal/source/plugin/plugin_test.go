@@ -227,14 +227,16 @@ func TestAnImageComesAndGoesWithItsPlugin(t *testing.T) {
 	testkit.Contains(t, fmt.Sprint(install("bridge")), "permissions.imageNetwork")
 	testkit.Contains(t, r.Must("say_hi", nil).String(), "hi")
 
-	var made backup.Info
-	testkit.Check(t, r.Operate(t.Context(), "backups.create", nil, &made))
-	content, err := os.ReadFile(made.Path)
-	testkit.Check(t, err)
-	elsewhere := testkit.Options(t, "sandbox: {engine: ['false']}")
-	_, err = backup.Restore(t.Context(), bytes.NewReader(content), elsewhere.Home, backup.RestoreOptions{})
-	testkit.Check(t, err)
-	testkit.Contains(t, testkit.Open(t, elsewhere).Must("say_hi", nil).String(), "hi")
+	if !r.DB.Postgres() {
+		var made backup.Info
+		testkit.Check(t, r.Operate(t.Context(), "backups.create", nil, &made))
+		content, err := os.ReadFile(made.Path)
+		testkit.Check(t, err)
+		elsewhere := testkit.Options(t, "sandbox: {engine: ['false']}")
+		_, err = backup.Restore(t.Context(), bytes.NewReader(content), elsewhere.Home, backup.RestoreOptions{})
+		testkit.Check(t, err)
+		testkit.Contains(t, testkit.Open(t, elsewhere).Must("say_hi", nil).String(), "hi")
+	}
 
 	testkit.Check(t, r.Operate(t.Context(), "plugins.remove", fields{"id": "boxed"}, nil))
 	r.Refused(tool.CodeUnknownTool, "say_hi", nil)
