@@ -16,7 +16,7 @@ import (
 
 func (a *App) addCluster(ctx context.Context) (err error) {
 	if a.replicas, err = cluster.Open(ctx, a.DB, a.Log); a.replicas != nil {
-		a.Gate.Route = peer.Router(a.replicas, ownerOf)
+		a.Gate.Route = peer.Router(a.replicas, a.ownerOf)
 	}
 	return err
 }
@@ -39,8 +39,8 @@ func (a *App) clusterConfig(ctx context.Context) (cfg cluster.Config, err error)
 var live = []string{"bash", "code_execution", "browser", "computer"}
 
 // ownerOf says whose live browser, desktop or sandboxes a call needs, if anybody's.
-func ownerOf(ref *registry.Ref, h gate.Handoff) (cluster.Owner, bool) {
-	if !ref.Native() {
+func (a *App) ownerOf(ref *registry.Ref, h gate.Handoff) (cluster.Owner, bool) {
+	if apart := a.Config.Sandbox.Scripts.Image != "" && slices.Contains(ref.Names, "code_execution"); apart || !ref.Native() {
 		return cluster.Owner{}, false
 	}
 	if ref.ID == "sandbox" || strings.HasPrefix(ref.ID, "sandbox_instances.") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +43,11 @@ func (c *cli) console() *cobra.Command {
 
 // greet says where Toolrail is, and the first time also how to call it.
 func greet(ctx context.Context, a *app.App, base string) error {
+	where := fmt.Sprintf("Toolrail is serving on %s\n  REST       %[1]s/api/v1\n  MCP        %[1]s/mcp/server\n  Workspace  %s\n",
+		base, cmp.Or(a.Workspace, "none (choose one with --workspace)"))
+	if a.Config.Database != "" && !onTerminal(os.Stdout) { // A replica's output goes to a log that many can read.
+		return printText(where + "For a token, run `toolrail token create NAME`. For the console, run `toolrail console`.")
+	}
 	known, err := a.Tokens.Ever(ctx)
 	var first ops.NewToken
 	if err == nil && !known {
@@ -54,8 +60,7 @@ func greet(ctx context.Context, a *app.App, base string) error {
 	if err := cmp.Or(err, linkErr); err != nil {
 		return err
 	}
-	fmt.Printf("Toolrail is serving on %s\n  REST       %[1]s/api/v1\n  MCP        %[1]s/mcp/server\n  Workspace  %s\n  Console    %s\n",
-		base, cmp.Or(a.Workspace, "none (choose one with --workspace)"), link)
+	fmt.Printf("%s  Console    %s\n", where, link)
 	if !known {
 		fmt.Printf("\nYour first token, shown only now:\n\n  %s\n\nTry it:\n\n", first.Token)
 		example := fmt.Sprintf(`%s/api/v1/tools/execute -d '{"tool": "glob", "args": {"pattern": "*"}}'`, base)
