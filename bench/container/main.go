@@ -24,6 +24,7 @@ var (
 	docker = flag.String("docker", "", "Docker's `command`, with its options")
 	podman = flag.String("podman", "", "Podman's `command`, with its options")
 	kernel = flag.String("kernel", "", "a vmlinuz `file`, to measure virtual machines")
+	kube   = flag.String("kube", "", "Toolrail's own `image`, to measure Pods in place of the rest")
 	rounds = flag.Int("rounds", 11, "how many times to run each")
 )
 
@@ -121,7 +122,9 @@ func main() {
 	*binary = measure.Get(filepath.Abs(measure.Get(exec.LookPath(*binary))))
 	dir := measure.Get(os.MkdirTemp("", "bench"))
 	defer os.RemoveAll(dir)
-	if tools(dir); *kernel != "" {
+	if *kube != "" {
+		pods(dir, *kube)
+	} else if tools(dir); *kernel != "" {
 		machines(filepath.Join(dir, "vm"))
 	}
 }

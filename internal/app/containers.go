@@ -55,6 +55,8 @@ func (a *App) addContainers(ctx context.Context) (err error) {
 		return err
 	}
 	a.Sandboxes.Image, a.Sandboxes.Machines = a.Images.Image, filepath.Join(a.DB.Dir(), "kernels")
+	a.Sandboxes.Pull = a.Images.Pull
+	a.background(a.Sandboxes.TendPods)
 	a.watchImages()
 	lasting, err := cloud.Open(ctx, cloud.Options{DB: a.DB, Sandboxes: a.Sandboxes, Vault: a.Vault, Dir: filepath.Join(a.DB.Dir(), "snapshots")})
 	if err != nil {

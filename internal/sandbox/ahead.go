@@ -5,7 +5,11 @@ import (
 	"time"
 )
 
-const maxAhead = 16
+const (
+	maxAhead = 16
+	// aheadDelay is long enough for a process that makes one call to have gone.
+	aheadDelay = 20 * time.Millisecond
+)
 
 // An ahead is a sandbox that is started before the call that will use it.
 type ahead struct {
@@ -16,11 +20,15 @@ type ahead struct {
 // Fresh returns a sandbox in which nothing has run, and what to call when done
 // with it. That ends it and starts the next for the same key, which must stand for the spec.
 func (m *Manager) Fresh(ctx context.Context, key string, spec Spec) (s *Sandbox, done func(), err error) {
+	if spec.Backend == Kube || spec.Backend == "" && m.BackendForImages(ctx) == Kube { // Its pool does the same.
+		s, err = m.Start(ctx, spec)
+		return s, func() { go s.Close() }, err
+	}
 	m.mu.Lock()
 	next := m.ahead[key]
 	delete(m.ahead, key)
 	m.mu.Unlock()
-	delay := 20 * time.Millisecond // A process that makes one call has gone by then.
+	delay := aheadDelay
 	if next != nil {
 		select {
 		case <-next.started:
@@ -44,12 +52,8 @@ func (m *Manager) startAhead(key string, spec Spec, delay time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for other, next := range m.ahead {
-		select {
-		case <-next.started:
-			if !m.all[next.sandbox] {
-				delete(m.ahead, other)
-			}
-		default:
+		if m.spent(next) {
+			delete(m.ahead, other)
 		}
 	}
 	if m.ahead[key] != nil || len(m.ahead) >= maxAhead {
@@ -64,4 +68,14 @@ func (m *Manager) startAhead(key string, spec Spec, delay time.Duration) {
 		next.sandbox, _ = m.Start(context.Background(), spec) // The call will try again, and report why not.
 		close(next.started)
 	})
+}
+
+// spent reports whether a sandbox failed to start, or has ended. It is called with mu held.
+func (m *Manager) spent(next *ahead) bool {
+	select {
+	case <-next.started:
+		return !m.all[next.sandbox]
+	default:
+		return false
+	}
 }

@@ -22,13 +22,15 @@ const (
 	Unpacked Backend = "image"   // the same, in an unpacked image
 	Engine   Backend = "engine"  // by Docker or Podman
 	Machine  Backend = "vm"      // by QEMU
+	Kube     Backend = "kube"    // as a Pod
 )
 
-var backends = []Backend{Process, Unpacked, Engine, Machine}
+var backends = []Backend{Process, Unpacked, Engine, Machine, Kube}
 
 // A Place says where a sandbox is. The zero one is among the host's programs.
-// An image with no backend takes [Unpacked] where that works, and otherwise [Engine].
+// An image with no backend takes [Kube] if that is set up, else [Unpacked] where that works, else [Engine].
 type Place struct {
+	// Backend is the way to start the sandbox.
 	Backend Backend `yaml:"backend" json:"backend,omitzero"`
 	// Image names one that has been added.
 	Image string `yaml:"image" json:"image,omitzero"`
@@ -38,7 +40,9 @@ type Place struct {
 func (p Place) Check() error {
 	switch {
 	case p.Backend != "" && !slices.Contains(backends, p.Backend):
-		return tool.Errorf(tool.CodeInvalidArguments, "backend must be process, image, engine or vm")
+		return tool.Errorf(tool.CodeInvalidArguments, "backend must be process, image, engine, vm or kube")
+	case p.Backend == Kube && p.Image == "":
+		return tool.Errorf(tool.CodeInvalidArguments, "the kube backend needs an image: a Pod has none of the host's programs or files, the workspace included")
 	case p.Backend != "" && (p.Backend == Process) != (p.Image == ""):
 		return tool.Errorf(tool.CodeInvalidArguments, "the process backend takes no image, and every other needs one")
 	}
@@ -56,13 +60,20 @@ type Image struct {
 
 // BackendForImages returns the backend that images take unless they are told.
 func (m *Manager) BackendForImages(ctx context.Context) Backend {
+	switch {
+	case m.Config.Kube.GuestImage != "":
+		return Kube
+	case m.canUnpack(ctx):
+		return Unpacked
+	}
+	return Engine
+}
+
+func (m *Manager) canUnpack(ctx context.Context) bool {
 	m.choose.Do(func() {
-		m.forImages = Engine
-		if levels[0] == guest.Namespaces && m.Try(context.WithoutCancel(ctx), guest.Namespaces).Err == nil {
-			m.forImages = Unpacked
-		}
+		m.unpacks = levels[0] == guest.Namespaces && m.Try(context.WithoutCancel(ctx), guest.Namespaces).Err == nil
 	})
-	return m.forImages
+	return m.unpacks
 }
 
 // Backends returns those that work now.
@@ -70,7 +81,7 @@ func (m *Manager) Backends(ctx context.Context) (working []Backend) {
 	trials := m.Trials(ctx)
 	_, noEngine := m.RunEngine(ctx, nil, "ps")
 	_, noKernel := m.Kernel()
-	for i, works := range []bool{trials[len(trials)-1].Err == nil, m.BackendForImages(ctx) == Unpacked, noEngine == nil, noKernel == nil} {
+	for i, works := range []bool{trials[len(trials)-1].Err == nil, m.canUnpack(ctx), noEngine == nil, noKernel == nil, m.TryCluster(ctx) == nil} {
 		if works {
 			working = append(working, backends[i])
 		}
@@ -85,28 +96,43 @@ func (m *Manager) startInImage(ctx context.Context, spec Spec) (*Sandbox, error)
 	if spec.Backend == "" {
 		spec.Backend = m.BackendForImages(ctx)
 	}
-	image, err := m.Image(ctx, spec.Image, spec.Backend)
-	if err != nil {
-		return nil, err
+	start := m.startNearby
+	if spec.Backend == Kube {
+		start = m.startInPod
 	}
-	level, start := guest.Container, (*Sandbox).startOnEngine
 	if spec.Backend != Engine {
-		spec.Bridge, start = "", (*Sandbox).startMachine
+		spec.Bridge = ""
 	}
-	if spec.Backend == Unpacked {
-		level, start = guest.Namespaces, (*Sandbox).startUnpacked
-	}
-	s, err := m.open(level, spec, func(s *Sandbox) error {
-		s.Home, s.Temp, s.guard = isolatedHome, "/tmp", guard.New(spec.Rules, nil, "")
-		s.env = merge([]string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + s.Home}, image.Env,
-			[]string{"NO_PROXY=" + loopbackNames, "no_proxy=" + loopbackNames}, variables(spec.Env))
-		return start(s, ctx, image, &world{folders: []string{s.Home, s.Temp}})
-	})
+	s, err := start(ctx, spec)
 	if _, told := errors.AsType[*tool.Error](err); err != nil && !told {
 		return nil, tool.Errorf(tool.CodeUnavailable, "starting %s on the %s backend: %w", spec.Image, spec.Backend, err).
 			WithHint("An operator can run `toolrail doctor`.")
 	}
 	return s, err
+}
+
+// startNearby starts a sandbox from the image's files on this machine.
+func (m *Manager) startNearby(ctx context.Context, spec Spec) (*Sandbox, error) {
+	image, err := m.Image(ctx, spec.Image, spec.Backend)
+	if err != nil {
+		return nil, err
+	}
+	level, start := guest.Container, (*Sandbox).startOnEngine
+	switch spec.Backend {
+	case Machine:
+		start = (*Sandbox).startMachine
+	case Unpacked:
+		level, start = guest.Namespaces, (*Sandbox).startUnpacked
+	}
+	return m.open(level, spec, func(s *Sandbox) error { return start(s, ctx, image, s.layOutImage(image.Env)) })
+}
+
+// layOutImage gives the sandbox the folders and the environment that it has in any image.
+func (s *Sandbox) layOutImage(env []string) *world {
+	s.Home, s.Temp, s.guard = isolatedHome, "/tmp", guard.New(s.spec.Rules, nil, "")
+	s.env = merge([]string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + s.Home}, env,
+		[]string{"NO_PROXY=" + loopbackNames, "no_proxy=" + loopbackNames}, variables(s.spec.Env))
+	return &world{folders: []string{s.Home, s.Temp}}
 }
 
 func (s *Sandbox) startUnpacked(ctx context.Context, image Image, w *world) error {

@@ -9,6 +9,7 @@ import (
 
 	"toolrail/internal/conf"
 	"toolrail/internal/sandbox/guest"
+	"toolrail/internal/sandbox/kube"
 )
 
 // Config is the sandbox section, and an attached server's.
@@ -20,15 +21,18 @@ type Config struct {
 	Write []string `yaml:"write"`
 	// Env is added to the commands' environment.
 	Env map[string]string `yaml:"env"`
-	// Memory and Processes cap all of one sandbox's commands together.
-	Memory    Size `yaml:"memory"`
-	Processes int  `yaml:"processes"`
+	// Memory caps all of one sandbox's commands together. Default 4GB.
+	Memory Size `yaml:"memory"`
+	// Processes caps the number of theirs. Default 512.
+	Processes int `yaml:"processes"`
 	// Level insists on one way to confine commands, in place of the best that works.
 	Level guest.Level `yaml:"level"`
 	// Engine is the docker or podman command, with its options.
 	Engine []string `yaml:"engine"`
 	// Guest is a toolrail-guest built for Linux, for engines and virtual machines.
 	Guest string `yaml:"guest"`
+	// Kube sets up the backend that runs sandboxes as Pods.
+	Kube kube.Config `yaml:"kube"`
 	// Scripts says where code_execution runs, and server tools that do not say.
 	Scripts Place `yaml:"scripts"`
 }
@@ -40,7 +44,7 @@ const (
 
 // Check finds the faults in the section that is at path in the file.
 func (c Config) Check(path string) error {
-	if err := CheckHosts(path+".network", c.Network); err != nil {
+	if err := cmp.Or(CheckHosts(path+".network", c.Network), c.Kube.Check(path+".kube")); err != nil {
 		return err
 	}
 	if err := c.Scripts.Check(); err != nil {
@@ -59,6 +63,9 @@ func (c Config) Check(path string) error {
 func (c Config) Located(dir string) Config {
 	if c.Guest != "" {
 		c.Guest = conf.Locate(dir, c.Guest)
+	}
+	if c.Kube.Kubeconfig != "" {
+		c.Kube.Kubeconfig = conf.Locate(dir, c.Kube.Kubeconfig)
 	}
 	c.Read, c.Write = slices.Clone(c.Read), slices.Clone(c.Write)
 	for _, paths := range [][]string{c.Read, c.Write} {

@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"toolrail/internal/sandbox/guest"
+	"toolrail/internal/workspace"
 	"toolrail/tool"
 )
 
-const kitDir = "/.toolrail"
+const kitDir = guest.KitDir
 
 // A kit is what runs the guest in a world that has none of the host's programs.
 type kit struct {
@@ -27,6 +28,7 @@ func (m *Manager) kit() (kit, error) {
 	if err != nil {
 		return kit{}, err
 	}
+	self = workspace.Canonical(self) // macOS gives the link by which it was started.
 	const inside = kitDir + "/" + guest.Name
 	alone := m.Config.Guest
 	if alone == "" {
@@ -36,7 +38,7 @@ func (m *Manager) kit() (kit, error) {
 		return kit{map[string]string{inside: alone}, []string{inside}}, nil
 	} else if m.Config.Guest != "" || runtime.GOOS != "linux" {
 		return kit{}, tool.Errorf(tool.CodeUnavailable, "the guest for containers is missing: %w", err).
-			WithHint("Build it with: GOOS=linux go build ./cmd/toolrail-guest")
+			WithHint("Keep the release's toolrail-guest beside toolrail, or build it with: GOOS=linux go build ./cmd/toolrail-guest")
 	}
 	k := kit{map[string]string{inside: self}, []string{inside}}
 	if loader := loaderOf(self); loader != "" { // It was linked with the host's C library, which then goes along.

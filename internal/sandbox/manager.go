@@ -49,6 +49,8 @@ type Manager struct {
 	Network egress.Config
 	// Image finds an image that has been added, and makes it ready for a backend.
 	Image func(ctx context.Context, name string, backend Backend) (Image, error)
+	// Pull returns the name by which a cluster's nodes know an image that has been added.
+	Pull func(ctx context.Context, name string) (string, error)
 	// Machines is the folder that PrepareMachine fills.
 	Machines string
 	Log      *slog.Logger
@@ -62,7 +64,8 @@ type Manager struct {
 	// level is the one that last worked.
 	level        guest.Level
 	tidy, choose sync.Once
-	forImages    Backend
+	unpacks      bool
+	pool         pool
 }
 
 // A slot holds the sandbox that is kept under one key.
@@ -78,6 +81,8 @@ type Spec struct {
 	Place
 	// Bridge gives one on an engine that network of the engine's, in place of the proxy.
 	Bridge string
+	// Pull, if set, is the name by which a cluster's nodes know the image.
+	Pull string
 	// Snapshot, if set, is the file that a virtual machine is restored from.
 	Snapshot string
 	// Workspace, if set, can be written, and is where commands start.
@@ -277,6 +282,7 @@ func (m *Manager) Close() error {
 	var closing sync.WaitGroup
 	m.mu.Lock()
 	m.closed = true
+	m.pool.close()
 	for s := range m.all {
 		closing.Go(s.Close)
 	}
@@ -285,6 +291,7 @@ func (m *Manager) Close() error {
 	}
 	m.mu.Unlock()
 	closing.Wait()
+	m.pool.chores.Wait()
 	return nil
 }
 

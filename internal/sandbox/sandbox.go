@@ -33,7 +33,8 @@ type Sandbox struct {
 	ports    map[string]int
 	landlock int
 	env      []string
-	scratch  string // A folder on the host that goes with the sandbox.
+	imageEnv []string // As a Pod's guest reported it.
+	scratch  string   // A folder on the host that goes with the sandbox.
 	stop     func()
 	// abandon removes what outlives the process that was started, if that has to be killed.
 	abandon func()

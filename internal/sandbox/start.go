@@ -140,7 +140,7 @@ func (s *Sandbox) launch(ctx context.Context, cmd *exec.Cmd, first guest.Request
 		s.stop()
 		err = errors.New(cmp.Or(strings.TrimSpace(complaints.String()), "the guest ended as it started"))
 	}
-	s.ports, s.landlock = reply.Ports, reply.Landlock
+	s.ports, s.landlock, s.imageEnv = reply.Ports, reply.Landlock, reply.Env
 	return err
 }
 

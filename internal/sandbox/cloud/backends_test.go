@@ -87,32 +87,36 @@ func TestBackends(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			testkit.Need(t, "busybox")
-			listed, _ := site(t)
-			place := sandbox.Place{Backend: c.backend, Image: map[bool]string{true: "box"}[c.backend != sandbox.Process]}
-			r := rig{testkit.New(t, fmt.Sprintf("sandbox: {memory: 64MB, processes: 30, network: [%q], scripts: %s, %s}",
-				listed.Listener.Addr(), testkit.JSON(place), c.settings(t))), t, place}
-			_, err := r.AddImage(t.Context(), container.AddArgs{Ref: boxes.Tar(t, boxes.BusyBox(t, ""), "box"), Name: "box"}, approve, nil)
-			testkit.Check(t, err)
-			if c.backend == sandbox.Machine {
-				_, err := r.Sandboxes.PrepareMachine(t.Context(), boxes.Kernel(t), "box", func(string) {})
-				testkit.Check(t, err)
-			}
-			operate[cloud.Template](r, "sandbox_templates.create", r.here(fields{
-				"name": "t", "runtime": "bash", "source": "echo $WORD | tee prepared", "env": fields{"WORD": "ready"}, "network_enabled": true,
-			}))
-			in := r.launch("t")
-			if in.Status != "running" || in.Stdout != "ready\n" || in.Backend != c.backend {
-				t.Fatalf("got %+v", in)
-			}
-			r.checkCommands(in)
-			r.checkFiles(in)
-			r.checkNetwork(in, listed.URL)
-			r.checkCaps(in)
-			r.checkSnapshots(in)
-			r.checkScripts()
+			checkBackend(t, c.backend, c.settings(t), boxes.Tar(t, boxes.BusyBox(t, ""), "box"))
 		})
 	}
+}
+
+// checkBackend runs the suite in a BusyBox image. settings is more of the sandbox section.
+func checkBackend(t *testing.T, backend sandbox.Backend, settings, image string) {
+	listed, _ := site(t)
+	place := sandbox.Place{Backend: backend, Image: map[bool]string{true: "box"}[backend != sandbox.Process]}
+	r := rig{testkit.New(t, fmt.Sprintf("sandbox: {memory: 64MB, processes: 30, network: [%q], scripts: %s, %s}",
+		listed.Listener.Addr(), testkit.JSON(place), settings)), t, place}
+	_, err := r.AddImage(t.Context(), container.AddArgs{Ref: image, Name: "box"}, approve, nil)
+	testkit.Check(t, err)
+	if backend == sandbox.Machine {
+		_, err := r.Sandboxes.PrepareMachine(t.Context(), boxes.Kernel(t), "box", func(string) {})
+		testkit.Check(t, err)
+	}
+	operate[cloud.Template](r, "sandbox_templates.create", r.here(fields{
+		"name": "t", "runtime": "bash", "source": "echo $WORD | tee prepared", "env": fields{"WORD": "ready"}, "network_enabled": true,
+	}))
+	in := r.launch("t")
+	if in.Status != "running" || in.Stdout != "ready\n" || in.Backend != backend {
+		t.Fatalf("got %+v", in)
+	}
+	r.checkCommands(in)
+	r.checkFiles(in)
+	r.checkNetwork(in, listed.URL)
+	r.checkCaps(in)
+	r.checkSnapshots(in)
+	r.checkScripts()
 }
 
 func (r rig) checkCommands(in cloud.Instance) {

@@ -94,3 +94,18 @@ func TestAnAgentHasOnlyWhatIsItsOwn(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestKubeSaysWhatItLacks(t *testing.T) {
+	t.Parallel()
+	for settings, want := range map[string]string{
+		"": "sandbox.kube.guestImage",
+		"sandbox: {kube: {guestImage: g, images: [box], kubectl: [absent-kubectl]}}": `"absent-kubectl": executable file not found`,
+		"sandbox: {kube: {guestImage: g, kubectl: ['false']}}":                       `no image named "box"`,
+	} {
+		r := testkit.New(t, settings)
+		for image, want := range map[string]string{"box": want, "": "the workspace included"} {
+			err := tool.AsError(r.Operate(t.Context(), "sandbox.execute", fields{"language": "bash", "code": "true", "backend": "kube", "image": image}, nil))
+			testkit.Contains(t, err.Message+err.Hint, want)
+		}
+	}
+}

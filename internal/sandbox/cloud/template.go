@@ -79,7 +79,7 @@ type Fields struct {
 	Name        *string            `json:"name,omitzero"`
 	Description *string            `json:"description,omitzero" max:"4096"`
 	Runtime     *run.Language      `json:"runtime,omitzero" jsonschema:"bash, python, node or rust"`
-	Backend     *sandbox.Backend   `json:"backend,omitzero" jsonschema:"process, image, engine or vm"`
+	Backend     *sandbox.Backend   `json:"backend,omitzero" jsonschema:"process, image, engine, vm or kube"`
 	Image       *string            `json:"image,omitzero" jsonschema:"The name of an image that has been added"`
 	Source      *string            `json:"source,omitzero" max:"1048576"`
 	Resources   *Resources         `json:"resources,omitzero"`

@@ -48,6 +48,8 @@ func standardStreams() (in, out *os.File) {
 func (g *guest) accept(s *Stream, req Request) {
 	defer s.Close()
 	switch {
+	case req.Hello:
+		s.reply(Reply{Env: imageEnv()}, nil)
 	case req.Setup != nil:
 		s.reply(g.prepare(*req.Setup))
 	case req.Resume != nil:

@@ -11,19 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hostStream returns the stream to the host: the standard ones, or in a virtual machine its serial port.
-func hostStream() (in, out *os.File) {
-	if !inMachine() {
-		return standardStreams()
-	}
-	port, err := boot()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, Name+":", err)
-		os.Exit(1)
-	}
-	return port, port
-}
-
 func inMachine() bool { return os.Getpid() == 1 && os.Args[len(os.Args)-1] == AsInit }
 
 // boot does a machine's init: it makes the disk, under a layer in memory, the root.

@@ -33,6 +33,7 @@ func (g *guest) wrap(path string, args []string) (string, []string) {
 }
 
 func hostStream() (in, out *os.File) { return standardStreams() }
+func imageEnv() []string             { return nil }
 func resume(*Resume) error           { return nil }
 func (*guest) buildWorld() error     { return nil }
 func (*guest) watch()                {}

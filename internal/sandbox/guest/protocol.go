@@ -6,6 +6,8 @@
 // imports nothing but the plainest of the standard library: keep net out.
 package guest
 
+import "time"
+
 // Name is the argv[0] that makes a binary run as the guest.
 const Name = "toolrail-guest"
 
@@ -14,12 +16,30 @@ const (
 	AsInit = "as-init"
 	// ModulesDir holds the kernel modules that it then loads.
 	ModulesDir = "/modules"
+	// KitDir holds the guest in a world that has none of the host's programs.
+	KitDir = "/.toolrail"
 )
+
+// The last argument of the guest in each of its roles in a Pod.
+const (
+	AsFurnisher = "as-furnisher" // copies itself to KitDir
+	AsCutter    = "as-cutter"    // does that, and takes the Pod's network down
+	AsPod       = "as-pod"       // serves one relay
+	AsRelay     = "as-relay"     // carries the host's stream to that
+)
+
+// Silence is how long a Pod lasts without a word from the host.
+const Silence = time.Minute
+
+// CutFailed is in the error of a Pod whose network stayed up.
+const CutFailed = "the Pod's network could not be cut"
 
 // A Request opens a stream. At most one field is set; with none, the reply
 // only says whether any process is running.
 type Request struct {
-	// Setup comes first, and once.
+	// Hello can come at any time, and is answered with [Reply.Env].
+	Hello bool `json:",omitempty"`
+	// Setup comes before any other, and once.
 	Setup  *Setup  `json:",omitempty"`
 	Resume *Resume `json:",omitempty"`
 	Exec   *Exec   `json:",omitempty"`
@@ -42,7 +62,7 @@ const (
 	Bubblewrap Level = "bubblewrap" // bwrap has built it
 	Landlock   Level = "landlock"   // the host's world, with access rules
 	Seatbelt   Level = "seatbelt"   // the same on macOS
-	Container  Level = "container"  // an engine or a virtual machine has built it
+	Container  Level = "container"  // an engine, a cluster or a virtual machine has built it
 	None       Level = "none"
 )
 
@@ -126,6 +146,9 @@ type Reply struct {
 	// Ports gives each listener's port, and Landlock the kernel's version of it.
 	Ports    map[string]int `json:",omitempty"`
 	Landlock int            `json:",omitempty"`
+
+	// Env is the environment of a Pod's image.
+	Env []string `json:",omitempty"`
 
 	// NoDir says that a command was not started, for want of its folder.
 	NoDir bool `json:",omitempty"`

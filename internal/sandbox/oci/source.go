@@ -25,6 +25,8 @@ type Source struct {
 	From string
 	// Digest identifies it wherever it is found.
 	Digest string
+	// Pull names it by its manifest's digest, if it is in a registry.
+	Pull   string
 	Labels map[string]string
 
 	// image is nil for one that the engine has.
@@ -59,7 +61,13 @@ func (s *Store) Find(ctx context.Context, ref string) (Source, error) {
 	if err != nil {
 		return Source{}, tool.Errorf(tool.CodeNotFound, "finding %s: %w", ref, err).WithHint("Check its name, and for a private one run docker login.")
 	}
-	return describe("registry", image)
+	source, err := describe("registry", image)
+	if err != nil {
+		return source, err
+	}
+	manifest, err := image.Digest()
+	source.Pull = parsed.Context().Digest(manifest.String()).String()
+	return source, err
 }
 
 // Local returns an image that the engine has.
@@ -68,11 +76,13 @@ func (s *Store) Local(ctx context.Context, ref string) (Source, error) {
 	var found []struct {
 		ID     string `json:"Id"`
 		Config struct{ Labels map[string]string }
+		// RepoDigests is empty unless it was pulled or pushed.
+		RepoDigests []string
 	}
 	if err := cmp.Or(err, wire.Decode([]byte(printed), &found)); err != nil || len(found) != 1 {
 		return Source{}, cmp.Or(err, fmt.Errorf("the engine has no image %s", ref))
 	}
-	return Source{From: "engine", Digest: "sha256:" + strings.TrimPrefix(found[0].ID, "sha256:"), Labels: found[0].Config.Labels}, nil
+	return Source{From: "engine", Digest: "sha256:" + strings.TrimPrefix(found[0].ID, "sha256:"), Pull: cmp.Or(found[0].RepoDigests...), Labels: found[0].Config.Labels}, nil
 }
 
 func describe(from string, image v1.Image) (Source, error) {
@@ -84,7 +94,7 @@ func describe(from string, image v1.Image) (Source, error) {
 		return Source{}, tool.Errorf(tool.CodeInvalidArguments, "the image is for %s/%s, and this machine runs linux/%s", config.OS, config.Architecture, runtime.GOARCH)
 	}
 	digest, err := image.ConfigName()
-	return Source{from, digest.String(), config.Config.Labels, image}, err
+	return Source{From: from, Digest: digest.String(), Labels: config.Config.Labels, image: image}, err
 }
 
 // write saves the image as a tar file, and reports the bytes written so far and in all.

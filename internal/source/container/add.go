@@ -195,7 +195,7 @@ func (in *intake) finish(ctx context.Context, source oci.Source) (out Outcome, e
 		return out, err
 	}
 	out.Warnings = in.manifest.Warnings
-	out.Image = &Image{Name: in.imageName(), Ref: in.request.Ref, Digest: source.Digest, Dir: config.Dir, Added: time.Now().UTC(), manifest: string(in.manifest.raw)}
+	out.Image = &Image{Name: in.imageName(), Ref: in.request.Ref, Digest: source.Digest, Dir: config.Dir, Pull: source.Pull, Added: time.Now().UTC(), manifest: string(in.manifest.raw)}
 	if out.Image.Name == "" {
 		return out, tool.Errorf(CodeManifest, "the image has no manifest, and so no name").WithHint("Give it one or the other.")
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -185,4 +186,23 @@ func TestWhatIsRefusedLeavesNothing(t *testing.T) {
 		t.Errorf("a host's file over HTTP: %d", status)
 	}
 	leavesNothing(t, r)
+}
+
+func TestAReplicaFetchesWhatAnotherAdded(t *testing.T) {
+	r := open(t, "", "")
+	image := boxes.BusyBox(t, manifest(map[string]fields{"hello": {"entrypoint": "echo hello"}}))
+	push, file := boxes.Registry(t), boxes.Tar(t, image, "box")
+	addAndLose := func(ref string) {
+		gate, _ := answering(container.Approve)
+		_, err := add(t, r, ref, gate)
+		testkit.Check(t, errors.Join(err, os.RemoveAll(filepath.Join(r.Options.Home, "images"))))
+	}
+	addAndLose(file)
+	testkit.Check(t, os.Rename(boxes.Tar(t, boxes.BusyBox(t, ""), "box"), file))
+	refusal := r.Refused(tool.CodeUnavailable, "hello", fields{"x": "x"})
+	testkit.Contains(t, refusal.Message+refusal.Hint, "no longer the image that was approved", "add it from a registry")
+
+	addAndLose(push("box", image))
+	push("box", boxes.BusyBox(t, "")) // The tag moves on.
+	testkit.Contains(t, r.Must("hello", fields{"x": "x"}).String(), "hello")
 }

@@ -18,7 +18,7 @@ import (
 type Policy struct {
 	// Backend runs the tools.
 	Backend sandbox.Backend `yaml:"backend"`
-	// Approval is ask, auto or deny.
+	// Approval is ask, auto or deny. Default ask.
 	Approval string `yaml:"approval"`
 	// Images and BaseImages, if set, list those that may be added and built on, with *.
 	Images     []string `yaml:"images"`
@@ -26,15 +26,17 @@ type Policy struct {
 	// Banned lists regular expressions that no Dockerfile may match.
 	Banned []string `yaml:"bannedPatterns"`
 	// Networks lists the modes that may be requested: by default none and bridge.
-	Networks   []string      `yaml:"networks"`
+	Networks []string `yaml:"networks"`
+	// MaxTimeout is the longest that a manifest may request. Default 1h.
 	MaxTimeout conf.Duration `yaml:"maxTimeout"`
-	MaxMemory  sandbox.Size  `yaml:"maxMemory"`
+	// MaxMemory is the most that a manifest may request.
+	MaxMemory sandbox.Size `yaml:"maxMemory"`
 }
 
 // Check finds the faults in the section.
 func (p Policy) Check() error {
 	err := cmp.Or(
-		conf.OneOf("containers.backend", cmp.Or(p.Backend, sandbox.Unpacked), sandbox.Unpacked, sandbox.Engine, sandbox.Machine),
+		conf.OneOf("containers.backend", cmp.Or(p.Backend, sandbox.Unpacked), sandbox.Unpacked, sandbox.Engine, sandbox.Machine, sandbox.Kube),
 		conf.OneOf("containers.approval", cmp.Or(p.Approval, "ask"), "ask", "auto", "deny"))
 	for _, network := range p.Networks {
 		err = cmp.Or(err, conf.OneOf("containers.networks", network, networks...))

@@ -30,6 +30,8 @@ type Image struct {
 	Ref    string `json:"ref"`
 	Digest string `json:"digest"`
 	Dir    string `json:"working_dir"`
+	// Pull names it by its manifest's digest, if it came from a registry. A cluster's nodes fetch it by that.
+	Pull string `json:"pull,omitzero"`
 	// Tools are those that passed their smoke test.
 	Tools []string  `json:"tools"`
 	Added time.Time `json:"added_at"`
@@ -53,6 +55,9 @@ type Store struct {
 	revision *store.Cache[string]
 	parsers  sync.Map
 	engine   func() ([]string, error)
+
+	// fetching lets one call at a time bring back an image's files.
+	fetching sync.Mutex
 
 	mu     sync.Mutex
 	loaded string
@@ -117,19 +122,11 @@ func (s *Store) find(ctx context.Context, name string) (Image, error) {
 	if err != nil {
 		return Image{}, err
 	}
-	return Image{}, tool.Errorf(tool.CodeNotFound, "no image named %.200q has been added", name).WithHint("An operator can run `toolrail image list` and `toolrail image add`.")
+	return Image{}, errNoImage(name)
 }
 
-// Image makes an image ready for a backend, given its name or its digest.
-func (s *Store) Image(ctx context.Context, name string, backend sandbox.Backend) (sandbox.Image, error) {
-	if digits, ok := strings.CutPrefix(name, "sha256:"); !ok || strings.Trim(digits, "0123456789abcdef") != "" {
-		image, err := s.find(ctx, name)
-		if err != nil {
-			return sandbox.Image{}, err
-		}
-		name = image.Digest
-	}
-	return s.Files.For(ctx, name, backend)
+func errNoImage(name string) error {
+	return tool.Errorf(tool.CodeNotFound, "no image named %.200q has been added", name).WithHint("An operator can run `toolrail image list` and `toolrail image add`.")
 }
 
 // vacant refuses a manifest whose tools' names are taken, other than by the image that it replaces.

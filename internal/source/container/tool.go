@@ -83,6 +83,7 @@ func (s *Store) run(ctx context.Context, env tool.Env, image Image, c Capability
 	}
 	spec := s.Sandboxes.Bare()
 	spec.Place, spec.Memory = sandbox.Place{Backend: s.Policy.Backend, Image: image.Digest}, cmp.Or(c.memory, s.Policy.MaxMemory, spec.Memory)
+	spec.Pull = image.onNodes()
 	if c.Network != "none" && !smoke {
 		s.Sandboxes.Online(&spec, identity.DefaultOrg)
 		spec.Bridge = c.Network

@@ -23,7 +23,7 @@ type Fields struct {
 	Env         *map[string]string `json:"env,omitzero"`
 	Network     *bool              `json:"network_enabled,omitzero"`
 	Timeout     *int               `json:"timeout_secs,omitzero"`
-	Backend     *sandbox.Backend   `json:"backend,omitzero" jsonschema:"process, image, engine or vm"`
+	Backend     *sandbox.Backend   `json:"backend,omitzero" jsonschema:"process, image, engine, vm or kube"`
 	Image       *string            `json:"image,omitzero"`
 	Input       json.RawMessage    `json:"input_schema,omitzero"`
 }
