@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -74,15 +75,15 @@ func (s *Store) Find(ctx context.Context, ref string) (Source, error) {
 func (s *Store) Local(ctx context.Context, ref string) (Source, error) {
 	printed, err := s.Sandboxes.RunEngine(ctx, nil, "image", "inspect", ref)
 	var found []struct {
-		ID     string `json:"Id"`
-		Config struct{ Labels map[string]string }
-		// RepoDigests is empty unless it was pulled or pushed.
+		ID          string `json:"Id"`
+		Config      struct{ Labels map[string]string }
 		RepoDigests []string
 	}
 	if err := cmp.Or(err, wire.Decode([]byte(printed), &found)); err != nil || len(found) != 1 {
 		return Source{}, cmp.Or(err, fmt.Errorf("the engine has no image %s", ref))
 	}
-	return Source{From: "engine", Digest: "sha256:" + strings.TrimPrefix(found[0].ID, "sha256:"), Pull: cmp.Or(found[0].RepoDigests...), Labels: found[0].Config.Labels}, nil
+	pulled := slices.DeleteFunc(found[0].RepoDigests, func(ref string) bool { return strings.HasPrefix(ref, "localhost/") }) // Podman's own builds.
+	return Source{From: "engine", Digest: "sha256:" + strings.TrimPrefix(found[0].ID, "sha256:"), Pull: cmp.Or(pulled...), Labels: found[0].Config.Labels}, nil
 }
 
 func describe(from string, image v1.Image) (Source, error) {

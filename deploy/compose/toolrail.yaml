@@ -1,0 +1,3 @@
+database: ${env:DATABASE_URL}
+cluster:
+  key: ${env:TOOLRAIL_KEY}
