@@ -13,7 +13,7 @@ import (
 
 func FuzzJSONFile(f *testing.F) {
 	for _, seed := range []string{
-		"", `{"mcpServers": null}`, "{\n\t// note\n\t\"mcpServers\": {\n\t\t\"a\": {\"url\": \"http://x\"}, // of a\n\t\t\"b/~\": {} /* of b */,\n\t},\n}",
+		"", `{"mcpServers": null}`, "{\"mcpServers\": {\"caf\xe9\": {}}}", "{\n\t// note\n\t\"mcpServers\": {\n\t\t\"a\": {\"url\": \"http://x\"}, // of a\n\t\t\"b/~\": {} /* of b */,\n\t},\n}",
 		`{"other": 1e999, "mcpServers": {"a": {} // last` + "\n" + `, "\u0062": 1}} // end`,
 	} {
 		f.Add(seed)
@@ -82,10 +82,9 @@ func FuzzAddToConfig(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var got struct {
-			Servers map[string]any `yaml:"mcpServers"`
-		}
-		if err := yaml.Unmarshal([]byte(edited), &got); err != nil || got.Servers["new"] == nil || len(edited) < len(strings.Trim(content, "\n"))+len(wire.Quote("a: #b")) {
+		var got map[string]any
+		err = yaml.Unmarshal([]byte(edited), &got)
+		if servers, _ := got[configKey].(map[string]any); err != nil || servers["new"] == nil || len(edited) < len(strings.Trim(content, "\n"))+len(wire.Quote("a: #b")) {
 			t.Fatalf("%q became %q: %v", content, edited, err)
 		}
 	})

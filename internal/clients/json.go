@@ -49,6 +49,11 @@ func (key jsonFile) servers(content string) (entries, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", key, err)
 	}
+	for _, server := range servers {
+		if root.Find(key.pointer(server.Name)) == nil {
+			return nil, fmt.Errorf("the name %q is not valid UTF-8; save the file in that encoding", server.Name)
+		}
+	}
 	return servers, nil
 }
 

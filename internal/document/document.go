@@ -122,5 +122,5 @@ func (s Source) decode() (string, error) {
 		return string(s.Content), nil
 	}
 	text, err := encoding.NewDecoder().Bytes(s.Content)
-	return strings.TrimPrefix(string(text), "\ufeff"), err
+	return strings.ToValidUTF8(strings.TrimPrefix(string(text), "\ufeff"), "\ufffd"), err // What looks like UTF-8 is passed through unchecked.
 }

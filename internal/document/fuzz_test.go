@@ -29,6 +29,7 @@ func FuzzPage(f *testing.F) {
 	for _, seed := range []string{
 		`<base href=/b/><meta http-equiv=refresh content="0;url=x"><main><h1>A</h1><a href="c d">é</a><pre>x</pre><img src=data:x alt=y><ol start=9><li>z</ol></main>`,
 		`<table><caption>c<tr><th colspan=999 rowspan=999>a<td><table><tr><td>|</table><tr><td rowspan=0 colspan=-1>b</table>`,
+		"é, and then half of another: \xc3",
 		"<meta charset=shift_jis>\x82\xa0<math><mi>x</mi></math><select><option selected>o</select><input value=v><sup>2</sup>",
 	} {
 		f.Add(seed, uint8(len(seed)))

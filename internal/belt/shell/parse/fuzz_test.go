@@ -48,13 +48,16 @@ func FuzzWordsAgreeWithBash(f *testing.F) {
 	if err != nil {
 		f.Skip("it needs bash")
 	}
-	for _, seed := range []string{`a\ b "a\"\x" 'a'$'\x41\n' ""`, `a@{1} {} [ a=b \* #a`, "a\\\nb $\"a\" $ \\", `a=~ {a,b} {1..2} {a"",b}`} {
+	for _, seed := range []string{`a\ b "a\"\x" 'a'$'\x41\n' ""`, `a@{1} {} [ a=b \* #a`, "a\\\nb $\"a\" $ \\", `a~ {a,b} {1..2} {a"",b}`} {
 		f.Add(seed)
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, words string) {
 		// With no operator and no slash, and restricted, bash can only print.
 		if strings.Trim(words, "abcnuxU0147 \t\n\\'\"$*?[]{},.~=:@#%!-") != "" || strings.Contains(strings.ReplaceAll(words, "\\\n", ""), "\n") {
+			return
+		}
+		if strings.Contains(words, "=") && strings.Contains(words, "~") { // A rule meets DESTDIR=~/x as it was typed.
 			return
 		}
 		script := `printf '%s\0' first ` + words
