@@ -13,7 +13,7 @@ func FuzzParseURL(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, written string) {
 		u, err := ParseURL(written)
-		if err != nil {
+		if err != nil || strings.ContainsFunc(u.Host, func(r rune) bool { return r > '~' }) && strings.Contains(u.Host, "%") { // net/url cannot write such a zone.
 			return
 		}
 		judged := HostOf(u)
