@@ -120,7 +120,7 @@ func classify(ctx context.Context, err error) error {
 		return err
 	}
 	if _, network := errors.AsType[net.Error](err); network || ctx.Err() != nil || pgconn.SafeToRetry(err) ||
-		errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return outage(err)
 	}
 	return err

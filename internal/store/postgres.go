@@ -72,6 +72,7 @@ func openPostgres(ctx context.Context, dir string, server Server) (*sql.DB, engi
 	}
 	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, patience)
 	cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "toolrail")
+	watch(&cfg.Config)
 	p := new(postgres)
 	if p.wrap, err = clusterCipher(dir, server.Key); err != nil {
 		return nil, nil, err

@@ -57,7 +57,7 @@ func (g *Guard) Wrap(next Handler) http.Handler {
 			w.Header().Set("WWW-Authenticate", g.challenge(r))
 			refuse(w, http.StatusUnauthorized, tool.AsError(err))
 		default:
-			refuse(w, http.StatusServiceUnavailable, tool.Errorf(tool.CodeUnavailable, "%w", err))
+			refuse(w, http.StatusServiceUnavailable, tool.Errorf(tool.CodeUnavailable, "%w", err).WithHint("%s", tool.AsError(err).Hint))
 		}
 	})
 }
