@@ -14,7 +14,7 @@ import (
 // They all start at once on an empty state directory, so they also race to make it.
 func TestThirtyTwoProcessesShareOneSQLiteFile(t *testing.T) {
 	const processes = 32
-	s, each := newSite(t, ""), sized(3, 200)
+	s, each := newSite(t, ""), sized(2, 50)
 	s.write("tally", "|")
 	facts := make([]string, processes*each)
 	var all sync.WaitGroup

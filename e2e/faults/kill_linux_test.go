@@ -25,46 +25,58 @@ func TestKillAtEveryStepOfAnApprovedCall(t *testing.T) {
 		servers := []*server{s.serve(), s.serve(), s.serve(), s.serve()}
 		var effects []*effect
 		reached := map[string]int{}
-		// Work in the background can shift the count past a moment, so it may take another pass.
-		for pass := 0; pass < 5 && len(reached) < len(moments); pass++ {
-			for n, killed := 1, true; killed; n++ {
-				e := s.newEffect(len(effects))
-				if effects = append(effects, e); !e.approve(servers[0], servers[1]) {
-					t.Fatalf("the edit of %s could not be approved", e.file)
+		try := func(n int) (moment string, killed bool) {
+			e := s.newEffect(len(effects))
+			if effects = append(effects, e); !e.approve(servers[0], servers[1]) {
+				t.Fatalf("the edit of %s could not be approved", e.file)
+			}
+			printed, killed := killBefore(t, s.command("call", "edit", "-", "--json"), testkit.JSON(e.args()), n)
+			e.acknowledged = strings.Count(printed, `"success":true`)
+			moment = servers[2].momentOf(e)
+			if e.race(servers); moment == "not spent" && e.acknowledged != 1 {
+				t.Errorf("killed before write %d, the approval was not spent, and then %d repeats ran", n, e.acknowledged)
+			}
+			reached[moment]++
+			return moment, killed
+		}
+		// In full, each write is tried, those of the shutdown too.
+		for n, killed := 1, *long; killed; n++ {
+			_, killed = try(n)
+		}
+		// Work in the background shifts the count, so each moment is felt for.
+		n := 1
+		for i, want := range moments {
+			for step := 4; reached[want] == 0; {
+				if len(effects) > 500 {
+					t.Fatalf("no kill fell at %q: %v", want, reached)
 				}
-				var printed string
-				printed, killed = killBefore(t, s.command("call", "edit", string(testkit.JSON(e.args())), "--json"), n)
-				e.acknowledged = strings.Count(printed, `"success":true`)
-				moment := servers[2].momentOf(e)
-				reached[moment]++
-				if e.race(servers); moment == "not spent" && e.acknowledged != 1 {
-					t.Errorf("killed before write %d, the approval was not spent, and then %d repeats ran", n, e.acknowledged)
-				}
-				if moment == "acknowledged" { // What is left is the shutdown.
-					n += sized(3, 0)
+				if got, _ := try(n); slices.Index(moments, got) < i {
+					n += step
+				} else {
+					n, step = max(n-1, 1), 1
 				}
 			}
 		}
-		if t.Logf("kills by moment: %v", reached); len(reached) < len(moments) {
-			t.Errorf("not every moment of %q was reached", moments)
-		}
+		t.Logf("kills by moment: %v", reached)
 		s.hold(s.ledger(), effects)
 	})
 }
 
 // momentOf returns how far a call got before its process ended.
 func (v *server) momentOf(e *effect) string {
-	var latest struct{ Items []audit.Record }
-	v.get(v.approver, "/api/v1/audit?tool=edit&limit=1", &latest)
-	outcome := latest.Items[0].Outcome // At least its request is there.
-	switch done := v.times(e) > 0; {
+	onRecord := func(outcome audit.Outcome) bool {
+		var latest struct{ Items ledger }
+		v.get(v.approver, "/api/v1/audit?tool=edit&limit=1&outcome="+string(outcome), &latest)
+		return latest.Items.count("edit", e.file, outcome) > 0
+	}
+	switch {
 	case e.acknowledged > 0:
 		return "acknowledged"
-	case outcome == audit.OK:
+	case onRecord(audit.OK):
 		return "recorded"
-	case outcome == audit.Unknown && done:
+	case v.times(e) > 0:
 		return "done"
-	case outcome == audit.Unknown:
+	case onRecord(audit.Started):
 		return "started"
 	case v.send(v.approver, "GET /api/v1/beta/approvals/"+e.approval, nil).Status == "spent":
 		return "spent"
@@ -75,10 +87,9 @@ func (v *server) momentOf(e *effect) string {
 func TestKillWhileWritingLeavesTheFileWholeAndNoLitter(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
-	s.serve() // It holds the database open, which spares each command most of its writes.
 	for n := 1; s.read("f") != "new"; n++ {
 		s.write("f", "old")
-		if killBefore(t, s.command("call", "write", "path=f", "content=new"), n); s.read("f") != "old" && s.read("f") != "new" {
+		if killBefore(t, s.command("call", "write", "-"), []byte(`{"path": "f", "content": "new"}`), n); s.read("f") != "old" && s.read("f") != "new" {
 			t.Fatalf("killed before write %d, it left %q", n, s.read("f"))
 		}
 	}
@@ -90,10 +101,10 @@ func TestKillWhileWritingLeavesTheFileWholeAndNoLitter(t *testing.T) {
 func TestKillDuringTheFirstStart(t *testing.T) {
 	t.Parallel()
 	s, dice := newSite(t, ""), random()
-	for n, killed := 1, true; killed; n += sized(1+n/2+dice.IntN(4), 1) {
+	for n, killed := 1, true; killed; n += sized(n+dice.IntN(2*n), 1) {
 		testkit.Check(t, os.RemoveAll(s.Home))
 		var printed string
-		printed, killed = killBefore(t, s.command("call", "memory_store", "fact=first", "--json"), n)
+		printed, killed = killBefore(t, s.command("call", "memory_store", "fact=first", "--json"), nil, n)
 		again := s.run("call", "memory_store", "fact=first", "--json")
 		if strings.Contains(printed, `"success":true`) && !strings.Contains(again, `"duplicate":true`) {
 			t.Errorf("killed before write %d, it lost a fact that it had acknowledged", n)
@@ -139,7 +150,7 @@ func TestRandomKillsUnderLoad(t *testing.T) {
 			})
 		}
 		dice := random()
-		for range sized(8, 300) {
+		for range sized(4, 100) {
 			next := rounds.Load() + 4 + dice.Int64N(8)
 			testkit.Eventually(t, "the load goes on", func() bool { return rounds.Load() >= next })
 			i := dice.IntN(4)

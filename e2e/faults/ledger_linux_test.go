@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"toolrail/internal/audit"
 	"toolrail/internal/testkit"
@@ -49,7 +50,7 @@ func (e *effect) race(servers []*server) {
 			e.acknowledged++
 		case a.Code == "approval_required" && a.Approval != e.approval:
 			v.decide(a.Approval, "deny") // Only so many may wait.
-		case a.Code != lost && a.Code != "denied":
+		case a.Code != lost && a.Code != "denied" && (a.Code != "unavailable" || !v.unsteady):
 			v.t.Errorf("a repeat of the edit of %s: %v", e.file, a)
 		}
 	}
@@ -68,9 +69,30 @@ func (s *site) times(e *effect) int {
 // A ledger is an audit that has verified, and in which every call that started has an end.
 type ledger []audit.Record
 
-func (s *site) ledger() (l ledger) {
+func (s *site) ledger() ledger {
 	s.t.Helper()
+	l := s.export()
+	// On PostgreSQL a process is taken for dead only after a silence.
+	for began := time.Now(); len(l.open()) > 0 && time.Since(began) < time.Minute; l = s.export() {
+		time.Sleep(time.Second)
+	}
+	for _, r := range l.open() {
+		s.t.Errorf("%s %.200s started, and has no end on record", r.Tool, r.Args)
+	}
+	seen := map[string]bool{}
+	for _, r := range l {
+		place := fmt.Sprint(r.Chain, " ", r.Seq)
+		if seen[place] {
+			s.t.Errorf("record %s is in the audit twice", place)
+		}
+		seen[place] = true
+	}
 	testkit.Contains(s.t, s.run("audit", "verify"), "verifies")
+	return l
+}
+
+// export returns the starts, and then all other records.
+func (s *site) export() (l ledger) {
 	for line := range strings.Lines(s.run("audit", "--json", "--outcome", "started") + "\n" + s.run("audit", "--json")) {
 		var r audit.Record
 		if line != "\n" {
@@ -78,21 +100,17 @@ func (s *site) ledger() (l ledger) {
 			l = append(l, r)
 		}
 	}
-	open, seen := map[string]audit.Record{}, map[string]bool{}
+	return l
+}
+
+func (l ledger) open() map[string]audit.Record {
+	open := map[string]audit.Record{}
 	for _, r := range l {
 		if delete(open, r.Call); r.Outcome == audit.Started {
 			open[r.Call] = r
 		}
-		place := fmt.Sprint(r.Chain, " ", r.Seq)
-		if seen[place] {
-			s.t.Errorf("record %s is in the audit twice", place)
-		}
-		seen[place] = true
 	}
-	for _, r := range open {
-		s.t.Errorf("%s %s started, and has no end on record", r.Tool, r.Args)
-	}
-	return l
+	return open
 }
 
 // count returns the number of calls to a tool, with a text as an argument, that have one of some outcomes.

@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 	if mock.Main(); len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		os.Exit(cli.Main())
 	}
+	_ = flag.Set("test.parallel", "5") // Much of the time goes in waiting. The command line can still set it.
 	if flag.Parse(); *binary == "" {
 		*binary, _ = os.Executable()
 	}
@@ -58,20 +59,36 @@ type site struct {
 	user string // The home folder, by which the site's processes can be told from others.
 	// agent and approver are tokens, which are made for the first server.
 	agent, approver string
+	// unsteady says that the database may be away.
+	unsteady bool
 }
 
 func newSite(t *testing.T, config string) *site {
+	testkit.OnlySQLite(t) // Each test chooses its database.
 	return &site{Options: testkit.Options(t, config), t: t, user: t.TempDir()}
 }
 
 // onEachDatabase runs a test on a site of each kind.
 func onEachDatabase(t *testing.T, config string, test func(*testing.T, *site)) {
 	t.Parallel()
-	t.Run("SQLite", func(t *testing.T) { test(t, newSite(t, config)) })
+	t.Run("PostgreSQL", func(t *testing.T) {
+		t.Parallel()
+		s := newSite(t, config)
+		s.useDatabase(testkit.Postgres(t, "fsync=off").URL)
+		test(t, s)
+	})
+	t.Run("SQLite", func(t *testing.T) { t.Parallel(); test(t, newSite(t, config)) })
+}
+
+func (s *site) useDatabase(url string) {
+	config, err := os.ReadFile(s.Config)
+	testkit.Check(s.t, err)
+	testkit.Check(s.t, os.WriteFile(s.Config, fmt.Appendf(config, "database: %q\ncluster: {linger: 1ms}\n", url), 0o600))
 }
 
 func (s *site) command(words ...string) *exec.Cmd {
 	cmd := exec.Command(*binary, words...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // For a test that times out.
 	cmd.Dir, cmd.Env = s.Workspace, append(os.Environ(), "HOME="+s.user, "TOOLRAIL_HOME="+s.Home, "TOOLRAIL_CONFIG="+s.Config)
 	return cmd
 }

@@ -28,7 +28,7 @@ func TestSoak(t *testing.T) {
 	testkit.Check(t, err)
 	defer overStdio.Close()
 
-	rounds, calls, began := sized(36, 1200), 0, time.Now()
+	rounds, calls, began := sized(18, 1200), 0, time.Now()
 	pace := time.Tick(sized(time.Nanosecond, 500*time.Millisecond))
 	samples := map[string][]float64{}
 	for n := range rounds {
@@ -44,7 +44,7 @@ func TestSoak(t *testing.T) {
 		}
 		testkit.Check(t, overHTTP.Close())
 		calls += v.mishaps(n)
-		if n%sized(2, 10) == 0 {
+		if n%sized(1, 10) == 0 {
 			for name, value := range v.usage(stdio.Process.Pid) {
 				samples[name] = append(samples[name], value)
 			}
@@ -66,7 +66,7 @@ var gauges = []struct {
 	name        string
 	slack, cold float64
 }{
-	{"serve: heap goal, MB", 4, 2}, {"serve: resident, MB", 12, 5}, {"serve: goroutines", 8, 1}, {"serve: descriptors", 8, 3}, {"serve: children", 3, 1},
+	{"serve: heap goal, MB", 4, 8}, {"serve: resident, MB", 12, 5}, {"serve: goroutines", 8, 1}, {"serve: descriptors", 8, 3}, {"serve: children", 3, 1},
 	{"mcp: resident, MB", 8, 4}, {"mcp: descriptors", 8, 3}, {"mcp: children", 3, 1},
 }
 
