@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"database/sql"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"toolrail/internal/store"
 	"toolrail/internal/testkit"
 	"toolrail/internal/wire"
 )
@@ -50,7 +50,7 @@ func checkAuditShowsTampering(t *testing.T, m *machine) {
 		t.Errorf("the approved call is on record as:\n%s", ran)
 	}
 	testkit.Contains(t, m.run("toolrail", "audit", "verify"), "verifies")
-	db, err := sql.Open("sqlite", filepath.Join(m.workspace, "..", "state", "toolrail.db")+"?_pragma=busy_timeout(5000)")
+	db, err := store.Open(t.Context(), filepath.Join(m.workspace, "..", "state"))
 	testkit.Check(t, err)
 	defer db.Close()
 	_, err = db.Exec(`UPDATE audit_blocks SET records = replace(records, '"outcome":"denied"', '"outcome":"ok"')`)

@@ -44,6 +44,6 @@ func TestKilledToolrailLeavesNoChildAndNoUnrecordedCall(t *testing.T) {
 	testkit.Check(t, cmd.Process.Kill())
 	_ = cmd.Wait()
 	testkit.Eventually(t, "the server is gone", func() bool { return server.Alive() == 0 })
-	testkit.Contains(t, m.run("toolrail", "audit", "--outcome", "unknown"), "m__t")
+	testkit.Eventually(t, "the call is unknown", func() bool { return strings.Contains(m.run("toolrail", "audit", "--outcome", "unknown"), "m__t") })
 	testkit.Contains(t, m.run("toolrail", "audit", "verify"), "verifies")
 }
