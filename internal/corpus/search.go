@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"toolrail/internal/store"
 )
@@ -17,6 +18,9 @@ const (
 	// shortlist is the fewest entries that are read and ranked in full.
 	shortlist = 40
 )
+
+// searchers remember stems, which are half the cost of ranking a shortlist.
+var searchers = sync.Pool{New: func() any { return new(Indexer) }}
 
 // A Query asks for entries.
 type Query struct {
@@ -63,7 +67,8 @@ func (c *Corpus) Search(ctx context.Context, q Query) (hits []Hit, warning strin
 	if len(q.Scopes) == 0 {
 		return nil, "", nil
 	}
-	var x Indexer
+	x := searchers.Get().(*Indexer)
+	defer searchers.Put(x)
 	most := max(shortlist, 2*q.Limit)
 	rarity, matched, err := c.candidates(ctx, q, x.distinct(q.Text))
 	if err != nil {

@@ -26,12 +26,13 @@ const InUse = "in-use.lock"
 // DB is the shared database, and this process's state directory.
 type DB struct {
 	*sql.DB
-	engine  engine
-	dir     string
-	using   *flock.Flock
-	lane    string
-	writing *sync.Mutex // Queues this process's transactions, which would otherwise poll, or hold a connection each.
-	applied map[string]int
+	engine   engine
+	dir      string
+	using    *flock.Flock
+	lane     string
+	writing  *sync.Mutex // Queues this process's transactions, which would otherwise poll, or hold a connection each.
+	applied  map[string]int
+	prepared *prepared
 }
 
 // An engine is what differs between the databases.
@@ -72,6 +73,7 @@ func connect(ctx context.Context, dir string, server Server) (db *DB, err error)
 	db = &DB{dir: dir, writing: new(sync.Mutex)}
 	if server.URL == "" {
 		db.DB, db.engine, err = openSQLite(ctx, dir)
+		db.prepared = &prepared{byText: map[string]*sql.Stmt{}}
 	} else {
 		db.DB, db.engine, err = openPostgres(ctx, dir, server)
 	}

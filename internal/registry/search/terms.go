@@ -26,6 +26,8 @@ var stopWords = sync.OnceValue(func() map[string]bool {
 // stems, and is not safe for concurrent use. The zero value is ready.
 type Splitter struct{ stems map[string]string }
 
+const maxStems = 100_000
+
 func unspaced(r rune) bool {
 	return r >= 0x0E00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }
@@ -87,7 +89,7 @@ func (s *Splitter) part(letters []rune, each func(string)) {
 	if !known {
 		env := snowballstem.NewEnv(word)
 		english.Stem(env)
-		if stem = env.Current(); s.stems == nil {
+		if stem = env.Current(); s.stems == nil || len(s.stems) > maxStems {
 			s.stems = map[string]string{}
 		}
 		s.stems[word] = stem
