@@ -3,8 +3,18 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
+	"time"
 
 	"toolrail/internal/cli"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	// Collecting is a sixth of a short command's time. A process that stays gives the room back.
+	usual := debug.SetGCPercent(400)
+	time.AfterFunc(time.Second, func() {
+		debug.SetGCPercent(usual)
+		debug.FreeOSMemory()
+	})
+	os.Exit(cli.Main())
+}
