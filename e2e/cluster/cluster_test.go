@@ -267,21 +267,28 @@ func TestADrainFinishesRunningCalls(t *testing.T) {
 	slow := make(chan reply)
 	for i, r := range f.replicas { // One comes straight, and one by the other replica.
 		go func() {
-			slow <- call(r.url, token, "bash", fmt.Sprintf(`{"command": "touch running%d; until [ -e go ]; do sleep 0.1; done"}`, i))
+			slow <- call(r.url, token, "bash", fmt.Sprintf(`{"command": "touch running%d; until [ -e go%[1]d ]; do sleep 0.1; done"}`, i))
 		}()
 	}
 	testkit.Eventually(t, "both run", func() bool { return f.Read("running0")+f.Read("running1") == "" })
 	testkit.Check(t, leaving.cmd.Process.Signal(syscall.SIGTERM))
 	testkit.Eventually(t, "it is not ready", func() bool { return send(leaving.url, "", "GET /readyz", "").status == http.StatusServiceUnavailable })
 	testkit.Eventually(t, "it takes no more", func() bool { return send(leaving.url, "", "GET /healthz", "").status == 0 })
-	f.Write("go", "")
-	for range 2 {
+	finish := func(signal string) {
+		f.Write(signal, "")
 		if r := <-slow; !r.Success {
 			t.Error(r.text)
 		}
 	}
+	finish("go0")
+	var next reply
+	testkit.Eventually(t, "it takes no more from the other", func() bool {
+		next = call(staying.url, token, "bash", `{"command": "true"}`)
+		return !next.Success
+	})
+	testkit.Contains(t, next.text, "start afresh") // At once, though a call is still finishing.
+	finish("go1")
 	testkit.Check(t, leaving.process.Err())
-	testkit.Contains(t, call(staying.url, token, "bash", `{"command": "true"}`).text, "start afresh")
 }
 
 func TestOnlyAReplicaCanHandOverACall(t *testing.T) {

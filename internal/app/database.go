@@ -54,6 +54,10 @@ func (c Config) DatabaseServer(file *conf.File, secrets *secret.Redactor) (serve
 	if server.Key, err = x.Expand(context.Background(), "key", c.Cluster.Key); err != nil {
 		return server, conf.Errorf("cluster.key", "%v", err)
 	}
+	server.URL, server.Key = strings.TrimSpace(server.URL), strings.TrimSpace(server.Key) // A variable filled from a file ends in a newline.
+	if server.URL == "" {
+		return server, conf.Errorf("database", "%s is empty", c.Database)
+	}
 	if !strings.HasPrefix(server.URL, "postgres://") && !strings.HasPrefix(server.URL, "postgresql://") {
 		return server, conf.Errorf("database", "must be a URL that starts with postgres://; leave it out for SQLite")
 	}
@@ -88,6 +92,7 @@ func Move(ctx context.Context, opts Options) (moved Moved, err error) {
 	err = within(opts, func(a *App) error {
 		home, server = a.DB.Dir(), a.server
 		end, err := a.Gate.Audit.Checkpoint(ctx)
+		serving, countErr := a.replicas.Count(ctx)
 		switch {
 		case server.URL == "":
 			return tool.Errorf(tool.CodeInvalidArguments, "the configuration names no database to move to").WithHint("Add to %s: database: postgres://USER:PASSWORD@HOST/NAME", a.File.Path)
@@ -95,8 +100,10 @@ func Move(ctx context.Context, opts Options) (moved Moved, err error) {
 			return tool.Errorf(tool.CodeNotFound, "there is no SQLite state in %s", home).WithHint("Set TOOLRAIL_HOME to the state directory.")
 		case err == nil && end.Block > 0: // Whatever is stored, a call stored it.
 			return tool.Errorf(tool.CodeConflict, "that database has been used, and would be overwritten").WithHint("Name an empty one, or another schema with ?search_path=NAME.")
+		case serving > 0: // They would go on signing and encrypting with keys that the move replaces.
+			return tool.Errorf(tool.CodeConflict, "a replica is serving that database").WithHint("Stop every replica, wait 5 s, and start them after the move.")
 		}
-		return err
+		return errors.Join(err, countErr)
 	})
 	if err == nil { // This migrates it, and takes in the journals.
 		source := opts

@@ -1,6 +1,8 @@
 package app_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -11,6 +13,22 @@ import (
 	"toolrail/internal/testkit/pg"
 	"toolrail/tool"
 )
+
+const clusterKey = "cluster: {key: 0123456789abcdef0123456789abcdef}\n"
+
+// serve makes a replica of a rig.
+func serve(t *testing.T, r *testkit.Rig) (stop func()) {
+	listener, err := r.Listen(t.Context(), "127.0.0.1:0")
+	testkit.Check(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	events := make(chan error)
+	go func() { events <- r.Serve(ctx, listener, func() error { events <- nil; return nil }) }()
+	testkit.Check(t, <-events)
+	return func() {
+		cancel()
+		testkit.Check(t, errors.Join(<-events, r.Close()))
+	}
+}
 
 func TestAMovedStateAnswersAsItDid(t *testing.T) {
 	testkit.OnlySQLite(t)
@@ -41,11 +59,18 @@ func TestAMovedStateAnswersAsItDid(t *testing.T) {
 	if _, err := app.Move(t.Context(), opts); tool.CodeOf(err) != tool.CodeInvalidArguments {
 		t.Errorf("with no database: %v", err)
 	}
-	testkit.Check(t, os.WriteFile(opts.Config, []byte("database: "+testkit.Postgres(t, "fsync=off").URL), 0o600))
+	testkit.Check(t, os.WriteFile(opts.Config, []byte(clusterKey+"database: "+testkit.Postgres(t, "fsync=off").URL), 0o600))
 	if _, err := app.Move(t.Context(), opts); tool.CodeOf(err) != tool.CodeConflict {
 		t.Errorf("while it is in use: %v", err)
 	}
 	testkit.Check(t, before.Close())
+	elsewhere := opts
+	elsewhere.Home = t.TempDir()
+	stop := serve(t, testkit.Open(t, elsewhere))
+	if _, err := app.Move(t.Context(), opts); err == nil || !strings.Contains(err.Error(), "a replica is serving") {
+		t.Fatalf("while a replica serves the other: %v", err)
+	}
+	stop()
 	moved, err := app.Move(t.Context(), opts)
 	if testkit.Check(t, err); moved.Records < 1200 {
 		t.Errorf("%+v", moved)
@@ -78,20 +103,48 @@ func TestDatabaseSettings(t *testing.T) {
 			t.Error(result.String())
 		}
 	}
+	_, err := first.DB.Exec(`CREATE SCHEMA theirs CREATE TABLE migrations (id INT); CREATE ROLE guest LOGIN PASSWORD '` + pg.Password + `'`)
+	testkit.Check(t, err)
 	for config, want := range map[string]string{
-		"database: " + server.URL:                                             "another cluster key",
-		"database: " + server.URL + "\ncluster: {key: short}":                 "at least 32",
-		"database: " + strings.Replace(server.URL, "toolrail:", "nobody:", 1): "password authentication failed",
-		"database: " + server.URL + "&connect_timeout=soon":                   "check its options",
-		"database: state.db":                                                  "starts with postgres://",
-		"database: ${secret:db}":                                              "${env:NAME}",
+		"database: " + server.URL:                                                                 "another cluster key",
+		"database: " + server.URL + "\ncluster: {key: short}":                                     "at least 32",
+		"database: " + strings.Replace(server.URL, "toolrail:", "nobody:", 1):                     "password authentication failed",
+		"database: " + server.URL + "&connect_timeout=soon":                                       "check its options",
+		"database: " + strings.Replace(server.URL, ":not", ":x@not", 1):                           "%40",
+		"database: postgres://127.0.0.1:1/" + pg.Password + "@127.0.0.1/db":                       "%2F",
+		"database: ${env:NO_SUCH_URL:-}":                                                          "is empty",
+		"database: " + server.URL + "&search_path=theirs":                                         "such as migrations",
+		"database: " + strings.Replace(server.URL, "toolrail:", "guest:", 1) + "&search_path=new": "must own the database",
+		"database: state.db":     "starts with postgres://",
+		"database: ${secret:db}": "${env:NAME}",
 	} {
 		if _, err := app.Open(t.Context(), testkit.Options(t, config)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), pg.Password) {
 			t.Errorf("%s: got %v, want %s", config, err, want)
 		}
 	}
 	testkit.New(t, "database: "+server.URL+"\ncluster:\n  key: ${file:"+first.Options.Home+"/cluster-key.txt}")
-	if apart := testkit.New(t, "database: "+server.URL+"&search_path=apart"); len(apart.Records()) != 0 || len(first.Records()) != 2 {
-		t.Error("two schemas share an audit")
+	key, err := os.ReadFile(first.Options.Home + "/cluster-key.txt")
+	testkit.Check(t, err)
+	t.Setenv("WITH_NEWLINE", string(key))
+	testkit.New(t, fmt.Sprintf("database: |\n  %s\ncluster:\n  key: ${env:WITH_NEWLINE}", server.URL))
+	for option, want := range map[string]string{"search_path=Apart": "apart", "search_path=listed,public": "listed", "search_path=%22Quoted%22": "Quoted", "options=-csearch_path%3Dopted": "opted"} {
+		var schema string
+		apart := testkit.New(t, "database: "+server.URL+"&"+option)
+		testkit.Check(t, apart.DB.QueryRow(`SELECT current_schema()`).Scan(&schema))
+		if schema != want || len(apart.Records()) != 0 || len(first.Records()) != 2 {
+			t.Errorf("%s is in %s, or shares an audit", option, schema)
+		}
+	}
+}
+
+func TestAFailedQueryLeavesNoSecretUnredacted(t *testing.T) {
+	config := clusterKey + "database: " + testkit.Postgres(t, "fsync=off").URL
+	one, other := testkit.New(t, config), testkit.New(t, config)
+	testkit.Check(t, one.Operate(t.Context(), "secrets.set", map[string]string{"name": "s", "value": "a-secret-value"}, nil))
+	other.Write("leak.txt", "a-secret-value")
+	for _, rename := range []string{"keys RENAME TO away", "away RENAME TO keys"} {
+		_, err := one.DB.Exec(`ALTER TABLE ` + rename)
+		testkit.Check(t, err)
+		testkit.Contains(t, other.Must("read", `{"path": "leak.txt"}`).String(), "[redacted secret]")
 	}
 }

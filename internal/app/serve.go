@@ -74,11 +74,10 @@ func (a *App) Serve(ctx context.Context, listener net.Listener, started func() e
 		if err != nil {
 			return a.File.Explain(err)
 		}
-		inner, leave, err := a.replicas.Join(ctx, cfg, listener.Addr())
+		inner, err := a.replicas.Join(ctx, cfg, listener.Addr())
 		if err != nil {
 			return a.File.Explain(err)
 		}
-		defer leave()
 		defer inner.Close()
 		mux := http.NewServeMux()
 		mux.Handle("/", doors)

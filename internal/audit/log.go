@@ -54,6 +54,9 @@ func Open(ctx context.Context, db *store.DB, cfg Config, log *slog.Logger) (l *L
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go l.keepCopying(ctx, log)
+	if j, shared := l.journal.(*rows); shared {
+		go j.stayAlive(ctx)
+	}
 	return l, nil
 }
 

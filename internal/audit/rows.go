@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"toolrail/internal/store"
@@ -42,6 +43,9 @@ type rows struct {
 	// What tend last did.
 	copied int64
 	swept  time.Time
+
+	// cutOff is when a sign of life last failed, in Unix milliseconds.
+	cutOff atomic.Int64
 }
 
 func openRows(ctx context.Context, l *Log) (*rows, error) {
@@ -110,10 +114,7 @@ func (j *rows) tend(ctx context.Context) error {
 	case err != nil:
 	case time.Since(j.swept) > sweepEvery:
 		j.swept = time.Now()
-		_, err = j.db.ExecContext(ctx, `UPDATE audit_chains SET alive_until = `+store.Now+` + $2 WHERE chain = $1 AND open != ''`, j.own.id, lifeSign.Milliseconds())
-		if err == nil {
-			err = j.sweep(ctx)
-		}
+		err = j.sweep(ctx)
 	case seq != j.copied:
 		err = j.copyChain(ctx, j.own.id)
 	}
@@ -123,12 +124,36 @@ func (j *rows) tend(ctx context.Context) error {
 	return err
 }
 
+// stayAlive runs apart from tend, which may wait long behind another process's copying or erasing.
+func (j *rows) stayAlive(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(sweepEvery):
+			j.signLife(ctx)
+		}
+	}
+}
+
+func (j *rows) signLife(ctx context.Context) {
+	brief, cancel := context.WithTimeout(ctx, lifeSign/2)
+	defer cancel()
+	_, err := j.db.ExecContext(brief, `UPDATE audit_chains SET alive_until = `+store.Now+` + $2 WHERE chain = $1 AND open != ''`, j.own.id, lifeSign.Milliseconds())
+	if err != nil {
+		j.cutOff.Store(time.Now().UnixMilli())
+	}
+}
+
 func (j *rows) sweep(ctx context.Context) error {
 	const dead = ` FROM audit_chains WHERE open != '' AND chain != $1 AND alive_until < ` + store.Now + `
 		AND NOT EXISTS (SELECT 1 FROM audit_journal j WHERE j.chain = audit_chains.chain)`
 	chains, err := store.Column[string](ctx, j.db, `SELECT DISTINCT chain FROM audit_journal`)
 	for _, chain := range chains {
 		err = errors.Join(err, j.copyChain(ctx, chain))
+	}
+	if time.Since(time.UnixMilli(j.cutOff.Load())) < lifeSign { // The others' silence may have had the same cause.
+		return err
 	}
 	var some bool
 	if err := errors.Join(err, j.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1`+dead+`)`, j.own.id).Scan(&some)); err != nil || !some {

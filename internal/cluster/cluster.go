@@ -74,13 +74,21 @@ func (c *Cluster) member() *member {
 	return c.self.Load()
 }
 
-// Join makes this process a replica, until leave is called. The others' requests arrive
-// at the listener, which admits only those that have the cluster's key.
-func (c *Cluster) Join(ctx context.Context, cfg Config, serving net.Addr) (_ net.Listener, leave func(), err error) {
+// Count returns the number of replicas that are serving.
+func (c *Cluster) Count(ctx context.Context) (n int, err error) {
+	if c != nil {
+		err = c.db.QueryRowContext(ctx, `SELECT COUNT(*) FROM replicas WHERE alive_until > `+store.Now).Scan(&n)
+	}
+	return n, err
+}
+
+// Join makes this process a replica, until the listener is closed. The others' requests
+// arrive there, and it admits only those that have the cluster's key.
+func (c *Cluster) Join(ctx context.Context, cfg Config, serving net.Addr) (net.Listener, error) {
 	host, _, _ := net.SplitHostPort(serving.String())
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(cfg.Listen, net.JoinHostPort(host, "0")))
 	if err != nil {
-		return nil, nil, conf.Errorf("cluster.listen", "%v", err)
+		return nil, conf.Errorf("cluster.listen", "%v", err)
 	}
 	at := *listener.Addr().(*net.TCPAddr)
 	if at.IP.IsUnspecified() {
@@ -95,10 +103,21 @@ func (c *Cluster) Join(ctx context.Context, cfg Config, serving net.Addr) (_ net
 		err = errors.Join(c.forgetOld(ctx), c.beat(ctx, m))
 	}
 	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("joining the other replicas: %w", err), listener.Close())
+		return nil, errors.Join(fmt.Errorf("joining the other replicas: %w", err), listener.Close())
 	}
 	c.self.Store(m)
-	return tls.NewListener(listener, secure), c.stay(ctx, m), nil
+	return &door{tls.NewListener(listener, secure), sync.OnceFunc(c.stay(ctx, m))}, nil
+}
+
+// A door leaves the cluster before it closes, so that the others do not wait for a replica that will not be back.
+type door struct {
+	net.Listener
+	leave func()
+}
+
+func (d *door) Close() error {
+	d.leave()
+	return d.Listener.Close()
 }
 
 func (c *Cluster) beat(ctx context.Context, m *member) error {

@@ -23,7 +23,7 @@ type Owner struct{ Org, Agent string }
 func (c *Cluster) PostHome(ctx context.Context, o Owner, path string, body func() []byte) (*http.Response, error) {
 	m := c.member()
 	for m != nil {
-		home, alive, idle, err := c.home(ctx, m, o)
+		home, idle, err := c.home(ctx, m, o)
 		if err != nil || home.id == m.id {
 			return nil, err
 		}
@@ -32,7 +32,9 @@ func (c *Cluster) PostHome(ctx context.Context, o Owner, path string, body func(
 			if !errors.Is(err, errNotSent) {
 				return resp, err
 			}
-			if c.unreachable(home, err); alive {
+			if alive, err := c.awaited(ctx, home, err); err != nil {
+				return nil, err
+			} else if alive {
 				return nil, tool.Errorf(tool.CodeUnavailable, "the call was not run, because the replica that has your browser and sandboxes cannot be reached").
 					WithHint("Repeat it in %v.", life)
 			}
@@ -50,7 +52,8 @@ func (c *Cluster) PostHome(ctx context.Context, o Owner, path string, body func(
 }
 
 // home returns an owner's home, which has no address if it has left, and how long it has gone unused.
-func (c *Cluster) home(ctx context.Context, m *member, o Owner) (home peer, alive bool, idle time.Duration, err error) {
+func (c *Cluster) home(ctx context.Context, m *member, o Owner) (home peer, idle time.Duration, err error) {
+	var alive bool
 	var millis int64
 	home.from = m
 	err = c.db.QueryRowContext(ctx, `SELECT replica, COALESCE(address, ''), COALESCE(alive_until, 0) > `+store.Now+`, `+store.Now+` - used_at
@@ -63,7 +66,7 @@ func (c *Cluster) home(ctx context.Context, m *member, o Owner) (home peer, aliv
 	if homeless && err == nil {
 		return c.home(ctx, m, o) // A rival may have been first.
 	}
-	return home, alive, idle, err
+	return home, idle, err
 }
 
 func post(ctx context.Context, to peer, path string, body []byte) (*http.Response, error) {

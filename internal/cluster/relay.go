@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"net/http/httputil"
 	"strings"
 
+	"toolrail/internal/store"
 	"toolrail/internal/wire"
 	"toolrail/tool"
 )
@@ -50,7 +52,7 @@ func (c *Cluster) Relay(w http.ResponseWriter, r *http.Request, id string, body 
 				wire.WriteJSON(w, http.StatusBadGateway, wire.Encode(ErrLost))
 			} else {
 				c.addresses.Delete(holder)
-				c.unreachable(to, err)
+				_, _ = c.awaited(r.Context(), to, err) // Either way the id is not found.
 			}
 		},
 	}).ServeHTTP(w, r)
@@ -61,8 +63,14 @@ func (c *Cluster) Relay(w http.ResponseWriter, r *http.Request, id string, body 
 var ErrLost = tool.Errorf(tool.CodeUnavailable, "the replica that was running this call was lost, so its outcome is unknown").
 	WithHint("Part of it may have happened. Check before you repeat it.")
 
-func (c *Cluster) unreachable(to peer, err error) {
-	if _, told := c.told.Swap(to.id, true); !told {
-		c.log.Warn("a replica cannot be reached; if it is running, check its cluster.advertise", "replica", to.id, "address", to.address, "error", err)
+// awaited reports whether a replica that could not be reached still counts as running, and if so tells the operator.
+func (c *Cluster) awaited(ctx context.Context, to peer, cause error) (alive bool, err error) {
+	err = c.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM replicas WHERE id = $1 AND alive_until > `+store.Now+`)`, to.id).Scan(&alive)
+	if !alive {
+		return false, err
 	}
+	if _, told := c.told.Swap(to.id, true); !told {
+		c.log.Warn("a replica cannot be reached; if it is running, check its cluster.advertise", "replica", to.id, "address", to.address, "error", cause)
+	}
+	return true, nil
 }

@@ -43,6 +43,11 @@ func OpenVault(ctx context.Context, db *store.DB, redactor *Redactor) (*Vault, e
 	if err := db.Migrate(ctx, "secret", table); err != nil {
 		return nil, err
 	}
+	if db.Postgres() { // There the key takes a query. If that failed later, secrets would go unredacted for good.
+		if _, err := v.cipher(); err != nil {
+			return nil, err
+		}
+	}
 	learnt := store.NewCache(db, v.learn)
 	redactor.catchUp = func() { _, _ = learnt.Get(ctx) } // If that fails, the next call tries again.
 	_, err := learnt.Get(ctx)

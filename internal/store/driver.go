@@ -136,6 +136,14 @@ func outage(err error) error {
 	return tool.Errorf(tool.CodeUnavailable, "%w", unreachable{Cause(err)}).WithHint("Try again shortly. Toolrail reconnects by itself.")
 }
 
+// undecided keeps a commit whose answer was lost from passing for one that failed.
+func undecided(err error) error {
+	if u, out := errors.AsType[unreachable](err); out {
+		return tool.Errorf(tool.CodeUnavailable, "%w, and may have saved this before it went", u).WithHint("Check before you repeat it. Toolrail reconnects by itself.")
+	}
+	return err
+}
+
 // Cause returns what is behind an outage, for the operator's eyes, and any other error as it is.
 func Cause(err error) error {
 	if u, ok := errors.AsType[unreachable](err); ok {

@@ -60,18 +60,16 @@ type postgres struct {
 	trustedTill time.Time
 }
 
-const ownTables = migrationsTable + `;
-CREATE TABLE keys (name TEXT PRIMARY KEY, sealed BYTEA NOT NULL);
-CREATE TABLE changes (mark BIGINT NOT NULL);
-INSERT INTO changes VALUES (1)`
-
 func openPostgres(ctx context.Context, dir string, server Server) (*sql.DB, engine, error) {
 	cfg, err := pgx.ParseConfig(server.URL)
-	if err != nil { // Its message may hold the password.
+	if err != nil || strings.Contains(cfg.Host+cfg.Database, "@") { // Its message, or those parts, may hold the password.
 		return nil, nil, errors.New("database is not a URL such as postgres://USER:PASSWORD@HOST/NAME; check its options, and write an @, :, / or % in the password as %40, %3A, %2F or %25")
 	}
 	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, patience)
 	cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "toolrail")
+	if first, _, several := strings.Cut(cfg.RuntimeParams["search_path"], ","); several { // Or the tables would go to the first that exists today.
+		cfg.RuntimeParams["search_path"] = first
+	}
 	watch(&cfg.Config)
 	p := new(postgres)
 	if p.wrap, err = clusterCipher(dir, server.Key); err != nil {
@@ -81,57 +79,22 @@ func openPostgres(ctx context.Context, dir string, server Server) (*sql.DB, engi
 	p.db.SetMaxOpenConns(connections)
 	p.db.SetMaxIdleConns(connections)
 	p.db.SetConnMaxIdleTime(time.Minute)
-	if err := p.setUp(ctx, cfg.RuntimeParams["search_path"]); err != nil {
+	if err := p.setUp(ctx); err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("opening the database: %w", Cause(err)), p.db.Close())
 	}
 	return p.db, p, nil
 }
 
-// setUp makes the store's own tables, and the schema if the URL names one that is missing.
-func (p *postgres) setUp(ctx context.Context, searchPath string) error {
-	const look = `SELECT COALESCE(current_schema(), ''), current_setting('server_encoding'),
-		EXISTS (SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'changes')`
-	var encoding string
-	var made bool
-	if err := p.db.QueryRowContext(ctx, look).Scan(&p.schema, &encoding, &made); err != nil || made {
-		return err
-	}
-	if encoding != "UTF8" {
-		return fmt.Errorf("its encoding is %s; make one with: CREATE DATABASE NAME ENCODING 'UTF8' TEMPLATE template0", encoding)
-	}
-	missing := p.schema == ""
-	if missing {
-		p.schema = cmp.Or(strings.ToLower(searchPath), "public")
-	}
-	tx, err := p.begin(ctx, "")
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // It does nothing after a commit.
-	if missing {
-		if _, err := tx.ExecContext(ctx, `CREATE SCHEMA IF NOT EXISTS `+pgx.Identifier{p.schema}.Sanitize()); err != nil {
-			return err
-		}
-	}
-	if err := tx.QueryRowContext(ctx, look).Scan(&p.schema, &encoding, &made); err != nil || made { // By a rival.
-		return err
-	}
-	if _, err := tx.ExecContext(ctx, p.define(ownTables)); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
-
 // begin takes a lock that stands for the lane. The timeouts free it from a replica
-// that has vanished, and free a caller from one that is stuck.
+// that has vanished or frozen, even in the middle of an answer, and free a caller from one that is stuck.
 func (p *postgres) begin(ctx context.Context, lane string) (*sql.Tx, error) {
 	tx, err := p.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return nil, err
 	}
 	name := sha256.Sum256([]byte("toolrail " + p.schema + " " + lane))
-	_, err = tx.ExecContext(ctx, `SELECT set_config('idle_in_transaction_session_timeout', '10s', true), set_config('lock_timeout', '20s', true),
-		pg_advisory_xact_lock($1)`, int64(binary.BigEndian.Uint64(name[:])>>1))
+	_, err = tx.ExecContext(ctx, `SELECT set_config('idle_in_transaction_session_timeout', '10s', true), set_config('tcp_user_timeout', '10s', true),
+		set_config('lock_timeout', '20s', true), pg_advisory_xact_lock($1)`, int64(binary.BigEndian.Uint64(name[:])>>1))
 	if err != nil {
 		_ = tx.Rollback() // The first failure says why.
 		return nil, err

@@ -138,5 +138,5 @@ func (db *DB) Tx(ctx context.Context, fn func(*sql.Tx) error) error {
 	if err := fn(tx); err != nil {
 		return full(err)
 	}
-	return full(tx.Commit())
+	return full(undecided(tx.Commit()))
 }
