@@ -162,6 +162,11 @@ policy:
 	})
 }
 
+const (
+	hello = `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}}`
+	ping  = `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`
+)
+
 type bearer string
 
 func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -226,8 +231,6 @@ func TestLiveThingsAreReachedThroughAnyReplica(t *testing.T) {
 		t.Errorf("each is recorded once, at home: %+v", bashes)
 	}
 
-	const hello = `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}}`
-	const ping = `{"jsonrpc": "2.0", "id": 2, "method": "ping"}`
 	id := send(a, token, "POST /mcp/server", hello).header.Get("Mcp-Session-Id")
 	if own, others := send(b, token, "POST /mcp/server", ping, "Mcp-Session-Id", id), send(b, other, "POST /mcp/server", ping, "Mcp-Session-Id", id); own.status != 200 || others.status != 404 {
 		t.Errorf("%+v, %+v", own, others)
@@ -289,6 +292,31 @@ func TestADrainFinishesRunningCalls(t *testing.T) {
 	testkit.Contains(t, next.text, "start afresh") // At once, though a call is still finishing.
 	finish("go1")
 	testkit.Check(t, leaving.process.Err())
+}
+
+func TestAnOrderlyStopLosesNoRelayedRequest(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 3, "")
+	token := f.Token("agent", tool.Agent)
+	for _, leaving := range f.replicas[1:] {
+		id := send(leaving.url, token, "POST /mcp/server", hello).header.Get("Mcp-Session-Id")
+		var clients sync.WaitGroup
+		var served atomic.Int64
+		for range 16 {
+			clients.Go(func() {
+				r := reply{status: http.StatusAccepted}
+				for ; r.status == http.StatusAccepted; served.Add(1) {
+					r = send(f.replicas[0].url, token, "POST /mcp/server", `{"jsonrpc": "2.0", "method": "notifications/initialized"}`, "Mcp-Session-Id", id)
+				}
+				if r.status != http.StatusNotFound {
+					t.Error(r.status, r.text)
+				}
+			})
+		}
+		testkit.Eventually(t, "the load is under way", func() bool { return served.Load() > 100 })
+		testkit.Check(t, leaving.cmd.Process.Signal(syscall.SIGTERM))
+		clients.Wait()
+	}
 }
 
 func TestOnlyAReplicaCanHandOverACall(t *testing.T) {

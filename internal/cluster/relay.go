@@ -45,6 +45,8 @@ func (c *Cluster) Relay(w http.ResponseWriter, r *http.Request, id string, body 
 		Transport: to, ErrorLog: slog.NewLogLogger(c.log.Handler(), slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.Body, p.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+			// So that a request which a stopping replica turns away is known not to have run.
+			p.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 			p.Out.Header.Del("Origin") // It has been judged here, by the address that the page used.
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {

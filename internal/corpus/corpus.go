@@ -119,25 +119,16 @@ func (c *Corpus) Add(ctx context.Context, tx *sql.Tx, entries ...Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	insert, err := tx.PrepareContext(ctx, `INSERT INTO corpus (scope, source, at, heading, body, detail) VALUES ($1, $2, $3, $4, $5, $6)`+c.db.Either(``, ` RETURNING id`))
+	insert := insertSingly
+	if c.db.Postgres() {
+		insert = insertInRuns
+	}
+	err := insert(ctx, tx, entries)
 	if err != nil {
 		return err
 	}
-	defer insert.Close()
-	index, err := tx.PrepareContext(ctx, c.indexing())
-	if err != nil {
-		return err
-	}
-	defer index.Close()
 	size := 0
-	for _, e := range entries { // The transaction watches ctx: a watcher for each row costs more than the row.
-		id, err := c.db.Insert(insert, e.Scope, e.Source, e.At.UnixMilli(), e.Heading, e.Body, e.Detail)
-		if err == nil {
-			_, err = index.Exec(id, strings.TrimSpace(e.terms))
-		}
-		if err != nil {
-			return err
-		}
+	for _, e := range entries {
 		size += len(e.Body) + len(e.Detail)
 	}
 	err = tx.QueryRowContext(ctx, `INSERT INTO corpus_sizes VALUES ($1, $2, $3) ON CONFLICT (scope)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,9 +63,49 @@ func (c *Corpus) newest(ctx context.Context, m match, limit int) (ids []int64, e
 	return ids, err
 }
 
-// indexing is the statement that gives entry $1 the terms in $2.
-func (c *Corpus) indexing() string {
-	return `INSERT INTO corpus_terms (rowid, terms) VALUES ($1, ` + c.db.Either(`$2`, fmt.Sprintf(postgresTerms, `$2`)) + `)`
+// insertSingly stores entries and their terms on SQLite.
+func insertSingly(ctx context.Context, tx *sql.Tx, entries []Entry) error {
+	insert, err := tx.PrepareContext(ctx, `INSERT INTO corpus (scope, source, at, heading, body, detail) VALUES ($1, $2, $3, $4, $5, $6)`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	index, err := tx.PrepareContext(ctx, `INSERT INTO corpus_terms (rowid, terms) VALUES ($1, $2)`)
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	for _, e := range entries { // The transaction watches ctx: a watcher for each row costs more than the row.
+		added, err := insert.Exec(e.Scope, e.Source, e.At.UnixMilli(), e.Heading, e.Body, e.Detail)
+		if err != nil {
+			return err
+		}
+		id, _ := added.LastInsertId() // SQLite always has it.
+		if _, err := index.Exec(id, e.terms); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// insertInRuns does so on PostgreSQL, where each statement is a round trip.
+func insertInRuns(ctx context.Context, tx *sql.Tx, entries []Entry) error {
+	for run := range slices.Chunk(entries, 64) {
+		var tuples []string
+		var args []any
+		for _, e := range run {
+			n := len(args)
+			tuples = append(tuples, fmt.Sprintf(`(nextval('corpus_id_seq'), $%d, $%d, $%d::BIGINT, $%d, $%d, $%d, $%d)`, n+1, n+2, n+3, n+4, n+5, n+6, n+7))
+			args = append(args, e.Scope, e.Source, e.At.UnixMilli(), e.Heading, e.Body, e.Detail, strings.TrimSpace(e.terms))
+		}
+		_, err := tx.ExecContext(ctx, `WITH given (id, scope, source, at, heading, body, detail, terms) AS (VALUES `+strings.Join(tuples, ", ")+`),
+			stored AS (INSERT INTO corpus SELECT id, scope, source, at, heading, body, detail FROM given)
+			INSERT INTO corpus_terms SELECT id, `+fmt.Sprintf(postgresTerms, `terms`)+` FROM given`, args...)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // among returns a condition that a column's value is in the JSON list $1.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -116,6 +117,9 @@ func classify(ctx context.Context, err error) error {
 			if strings.HasPrefix(refusal.Code, prefix) {
 				return outage(err)
 			}
+		}
+		if refusal.Code == "42P05" || refusal.Code == "26000" { // A prepared statement is there already, or is gone.
+			return fmt.Errorf("%w; behind a pooler, add default_query_exec_mode=cache_describe to the database URL's options", err)
 		}
 		return err
 	}

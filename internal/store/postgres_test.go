@@ -2,6 +2,8 @@ package store_test
 
 import (
 	"database/sql"
+	"errors"
+	"fmt"
 	"testing"
 
 	"toolrail/internal/store"
@@ -34,6 +36,17 @@ func TestALostCommitIsNotToldAsAFailure(t *testing.T) {
 	} else {
 		testkit.Contains(t, failure.Message+failure.Hint, "may have saved", "Check before")
 	}
+}
+
+func TestAPoolerThatForgetsStatementsIsNamed(t *testing.T) {
+	err := twoProcesses(t)[0].Tx(t.Context(), func(tx *sql.Tx) error {
+		_, err := tx.Exec(`SELECT $1::TEXT`, "")
+		_, forgot := tx.Exec(`DEALLOCATE ALL`)
+		testkit.Check(t, errors.Join(err, forgot))
+		_, err = tx.Exec(`SELECT $1::TEXT`, "")
+		return err
+	})
+	testkit.Contains(t, fmt.Sprint(err), "default_query_exec_mode=cache_describe")
 }
 
 func TestAProcessThatFreezesMidAnswerLosesItsTurn(t *testing.T) {

@@ -51,16 +51,3 @@ func Changed(result sql.Result, err error) (bool, error) {
 	n, err := result.RowsAffected()
 	return n > 0, err
 }
-
-// Insert runs a statement that adds one row, and returns the row's number. On PostgreSQL it must end in RETURNING, which would slow SQLite.
-func (db *DB) Insert(statement *sql.Stmt, args ...any) (id int64, err error) {
-	if db.Postgres() {
-		err = statement.QueryRow(args...).Scan(&id)
-		return id, err
-	}
-	added, err := statement.Exec(args...)
-	if err != nil {
-		return 0, err
-	}
-	return added.LastInsertId()
-}
