@@ -46,7 +46,7 @@ func (c *cli) setup(verb, short string, run func(*clients.Setup, context.Context
 				return workspace.ErrNone
 			}
 		}
-		if s.File == "" {
+		if s.Named = s.File != ""; !s.Named {
 			s.File, err = s.Client.File(s.Project)
 		} else {
 			s.File, err = filepath.Abs(s.File)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +27,8 @@ func (c *cli) toolsList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printTools(a.Gate.Tools(ctx, caller), asJSON)
+		byName := func(a, b *registry.Ref) int { return strings.Compare(a.Name, b.Name) }
+		return printTools(slices.SortedFunc(slices.Values(a.Gate.Tools(ctx, caller)), byName), asJSON)
 	})
 	return jsonFlag(agentFlag(cmd, &agent), &asJSON)
 }

@@ -24,6 +24,8 @@ type Setup struct {
 	Client Client
 	// File is the client's file, and Project the folder that it is for, if any.
 	File, Project string
+	// Named says that the user chose File.
+	Named bool
 	// Command starts Toolrail, up to its subcommand. Flags and Env go with it.
 	Command string
 	Flags   []string
@@ -142,8 +144,11 @@ func (s *Setup) Import(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if f.onDisk == nil {
-		return fmt.Errorf("there is no %s; name the client's file with --file, or use connect", s.File)
+	if f.onDisk == nil && s.Named {
+		return fmt.Errorf("there is no %s", s.File)
+	} else if f.onDisk == nil {
+		s.say("There is no %s yet, so no server is moved. If the client keeps them elsewhere, use --file.", s.File)
+		return s.Connect(ctx)
 	}
 	config, err := open(s.Config)
 	if err != nil {
