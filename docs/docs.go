@@ -5,5 +5,5 @@ import "embed"
 
 // Manual is the pages, as Markdown.
 //
-//go:embed *.md
+//go:embed *.md reference/*.md
 var Manual embed.FS

@@ -36,12 +36,14 @@ var readManual = sync.OnceValue(func() *manual {
 	m := &manual{pages: map[string]string{}}
 	var documents []search.Document
 	names, _ := fs.Glob(docs.Manual, "*.md") // Embedded files cannot fail to be read.
-	for _, name := range names {
+	references, _ := fs.Glob(docs.Manual, "*/*.md")
+	for _, name := range append(names, references...) {
 		page, _ := docs.Manual.ReadFile(name)
 		name = strings.TrimSuffix(name, ".md")
 		m.pages[name] = string(page)
-		for i, part := range strings.Split(string(page), "\n## ") {
-			heading, body, _ := strings.Cut(strings.TrimPrefix(part, "# "), "\n")
+		_, titled, _ := strings.Cut("\n"+string(page), "\n# ") // A reference starts with a note to its editors.
+		for i, part := range strings.Split(titled, "\n## ") {
+			heading, body, _ := strings.Cut(part, "\n")
 			if i == 0 {
 				m.contents = append(m.contents, section{Doc: name, Heading: heading})
 			}

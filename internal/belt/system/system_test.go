@@ -36,7 +36,8 @@ func TestHealthGatewayAndTheManual(t *testing.T) {
 	testkit.Contains(t, r.Must("health", nil).String(), `"ok":false`, "the server gone is down")
 	testkit.Contains(t, r.Must("gateway", nil).String(), `"agent":"default"`, `{"id":"gone","state":"down"`)
 	testkit.Contains(t, r.Must("os_docs", `{"action":"search","query":"restore a backup"}`).String(), `"doc":"backup"`)
-	testkit.Contains(t, r.Must("os_docs", `{"action":"list"}`).String(), `"heading":"Architecture"`)
+	testkit.Contains(t, r.Must("os_docs", `{"action":"list"}`).String(), `"heading":"Architecture"`, `{"doc":"reference/tools","heading":"Tool reference"}`)
+	testkit.Contains(t, r.Must("os_docs", `{"action":"read","doc":"reference/settings"}`).String(), "grantTtl")
 	testkit.Contains(t, r.Must("os_docs", `{"action":"read","doc":"skills"}`).String(), "# Skills")
 	r.Refused(tool.CodeNotFound, "os_docs", `{"action":"read","doc":"../go.mod"}`)
 }
