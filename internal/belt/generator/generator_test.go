@@ -56,7 +56,7 @@ func TestAnMCPClientMakesFilesThatLibreOfficeOpensAndFindsThemAgain(t *testing.T
 		}
 	}
 	call, other := caller("teacher"), caller("other")
-	testkit.Contains(t, call("document-generator", guide("guide", "docx")), "2 key terms have space", "No examples")
+	testkit.Contains(t, call("document-generator", guide("guide", "docx")), "space for a definition: 2", "No examples")
 	call("document-generator", guide("native", "pdf"))
 	call("document-generator", args{
 		"action": "generatePhotoCardDeck", "title": "Solar System", "slide_count": 6, "deck_style": "photo_card", "include_timestamp_in_filename": false, "images": []string{"p.png"},

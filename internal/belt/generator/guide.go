@@ -69,7 +69,7 @@ func (j *job) blocks() []block {
 		}
 	}
 	if undefined > 0 {
-		j.warn(`%d key terms have space for a definition. Write "term: definition" to print one.`, undefined)
+		j.warn(`Key terms with space for a definition: %d. Write "term: definition" to print one.`, undefined)
 	}
 	add(bullet, section("Examples", "examples", j.Examples)...)
 	if on(j.SelfCheck) {

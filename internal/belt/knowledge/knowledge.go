@@ -54,6 +54,7 @@ type searchArgs struct {
 	Collections   []string `json:"collections,omitzero" max:"100"`
 	Limit         int      `json:"limit,omitzero" min:"1" max:"100"`
 	IncludeShared *bool    `json:"includeShared,omitzero" jsonschema:"false leaves out other agents' collections"`
+	IngestedOnly  bool     `json:"ingestedOnly,omitzero" jsonschema:"Changes nothing: only ingested documents are searched"`
 }
 
 // A place is where a passage comes from. It is stored with the passage.

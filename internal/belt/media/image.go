@@ -11,19 +11,25 @@ import (
 )
 
 type imageArgs struct {
-	Prompt  string `json:"prompt" min:"1" max:"32000"`
-	Size    string `json:"size,omitzero" jsonschema:"For OpenAI's kind of service, as in 1024x1024"`
-	Quality string `json:"quality,omitzero" enum:"standard,hd"`
-	Aspect  string `json:"aspect_ratio,omitzero" jsonschema:"For Gemini, as in 16:9"`
-	Model   string `json:"model,omitzero" max:"100"`
-	Output  string `json:"output_path,omitzero"`
+	Prompt   string `json:"prompt" min:"1" max:"32000"`
+	Size     string `json:"size,omitzero" jsonschema:"For OpenAI's kind of service, as in 1024x1024"`
+	Quality  string `json:"quality,omitzero" enum:"standard,hd"`
+	Aspect   string `json:"aspect_ratio,omitzero" jsonschema:"For Gemini, as in 16:9"`
+	Model    string `json:"model,omitzero" max:"100"`
+	Output   string `json:"output_path,omitzero"`
+	Provider string `json:"provider,omitzero" max:"100" jsonschema:"Refuses the call unless this is the one that is set up"`
 }
 
 func (m maker) imageTool() tool.Tool {
 	return tool.NewPlanned(tool.Def{
 		Name: "image_gen", Listing: tool.Deferred, Timeout: 5 * time.Minute, Ready: m.api.Ready, Effects: m.api.Effects(tool.Write),
 		Keywords: "draw generate illustration photo art", Description: "Make a picture from a description, saved in the workspace.",
-	}, func(_ context.Context, env tool.Env, in imageArgs) (tool.Plan, error) { return plan(env, in.Output) }, m.paint)
+	}, func(_ context.Context, env tool.Env, in imageArgs) (tool.Plan, error) {
+		if in.Provider != "" && in.Provider != m.Provider {
+			return tool.Plan{}, tool.Errorf(tool.CodeInvalidArguments, "pictures are made by %s here, not by %q", m.Provider, in.Provider).WithHint("Leave out provider.")
+		}
+		return plan(env, in.Output)
+	}, m.paint)
 }
 
 func (m maker) paint(ctx context.Context, env tool.Env, in imageArgs) (saved, error) {

@@ -32,12 +32,15 @@ func TestEachProviderIsAskedInItsOwnForm(t *testing.T) {
 		{"speech", "openai", "sag", `"text":"Hi"`, "sound", []string{"/audio/speech", "Bearer made-up", `"input":"Hi"`}},
 		{"speech", "elevenlabs", "sag", `"text":"Hi","voice":"v1","style":0`, "sound", []string{"/text-to-speech/v1?output_format=mp3", "Xi-Api-Key:[made-up", `{"style":0}`}},
 		{"images", "openai", "image_gen", `"prompt":"Cat","quality":"hd"`, picture, []string{"/images/generations", `"model":"gpt-image-2","prompt":"Cat","quality":"high"}`}},
-		{"images", "gemini", "image_gen", `"prompt":"Cat","aspect_ratio":"16:9"`, picture, []string{"/gemini-3.1-flash-image:generateContent", "X-Goog-Api-Key:[made-up", `"aspectRatio":"16:9"`}},
+		{"images", "gemini", "image_gen", `"prompt":"Cat","provider":"gemini","aspect_ratio":"16:9"`, picture, []string{"/gemini-3.1-flash-image:generateContent", "X-Goog-Api-Key:[made-up", `"aspectRatio":"16:9"`}},
 	} {
 		r := testkit.New(t, fmt.Sprintf("%s: {provider: %s, url: %q, key: made-up-key}", c.setting, c.provider, standIn.URL))
 		r.Must(c.tool, `{"output_path":"out",`+c.args+`}`)
 		if testkit.Contains(t, asked, c.asked...); r.Read("out") != c.file {
 			t.Errorf("%s: saved %q", c.provider, r.Read("out"))
+		}
+		if c.tool == "image_gen" {
+			testkit.Contains(t, r.Refused(tool.CodeInvalidArguments, c.tool, `{"prompt":"Cat","provider":"fal"}`).Message, "made by "+c.provider)
 		}
 	}
 }

@@ -76,13 +76,15 @@ func (s *Panels) put(ctx context.Context, tx *sql.Tx, c tool.Caller, p panel) er
 }
 
 type docArgs struct {
-	Action   string `json:"action,omitzero" enum:"create,update,get,list,search,delete"`
-	ID       string `json:"id,omitzero"`
-	Title    string `json:"title,omitzero" max:"300"`
-	Content  string `json:"content,omitzero" max:"1000000"`
-	Type     string `json:"type,omitzero" enum:"markdown,code,data,html"`
-	Language string `json:"language,omitzero"`
-	Query    string `json:"query,omitzero"`
+	Action     string `json:"action,omitzero" enum:"create,update,get,list,search,delete"`
+	ID         string `json:"id,omitzero"`
+	Title      string `json:"title,omitzero" max:"300"`
+	Content    string `json:"content,omitzero" max:"1000000"`
+	Type       string `json:"type,omitzero" enum:"markdown,code,data,html"`
+	Language   string `json:"language,omitzero"`
+	Query      string `json:"query,omitzero"`
+	Save       bool   `json:"saveToKnowledge,omitzero" jsonschema:"On create or update, also ingest it under its title"`
+	Collection string `json:"knowledgeCollection,omitzero" max:"200"`
 }
 
 type canvasArgs struct {
@@ -135,12 +137,24 @@ func (s *Panels) document(ctx context.Context, env tool.Env, in docArgs) (any, e
 	c := env.Caller()
 	switch {
 	case in.Action == "create" || in.Action == "" && in.ID == "":
-		return s.create(ctx, c, panel{ID: "doc_" + strings.ToLower(rand.Text()[:12]), Title: in.Title, Type: cmp.Or(in.Type, "markdown"), Content: in.Content})
+		p := in.over(panel{ID: "doc_" + strings.ToLower(rand.Text()[:12]), Type: "markdown"})
+		if err := s.ingest(ctx, env, in, p); err != nil {
+			return nil, err
+		}
+		return s.create(ctx, c, p)
 	case in.Action == "list" || in.Action == "search":
 		pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(in.Query) + "%"
 		return ops.ListOf(find(ctx, s.db, `'', ''`, mine+` AND title || ' ' || content `+s.db.Either(`LIKE`, `ILIKE`)+` $3 ESCAPE '!'`, c.Org, c.Agent, pattern))
 	case in.Action == "get":
 		return get(ctx, s.db, c, in.ID)
+	case in.Action != "delete" && in.Save:
+		p, err := get(ctx, s.db, c, in.ID)
+		if err == nil {
+			err = s.ingest(ctx, env, in, in.over(p))
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	return nil, s.db.Tx(ctx, func(tx *sql.Tx) error {
 		p, err := get(ctx, tx, c, in.ID)
@@ -151,6 +165,25 @@ func (s *Panels) document(ctx context.Context, env tool.Env, in docArgs) (any, e
 			_, err = tx.ExecContext(ctx, `DELETE FROM panels WHERE `+mine+` AND id = $3`, c.Org, c.Agent, in.ID)
 			return err
 		}
-		return s.put(ctx, tx, c, panel{ID: p.ID, Title: cmp.Or(in.Title, p.Title), Type: cmp.Or(in.Type, p.Type), Content: cmp.Or(in.Content, p.Content)})
+		return s.put(ctx, tx, c, in.over(p))
 	})
+}
+
+// over returns a panel with what the arguments change in it.
+func (in docArgs) over(p panel) panel {
+	return panel{ID: p.ID, Title: cmp.Or(in.Title, p.Title), Type: cmp.Or(in.Type, p.Type), Content: cmp.Or(in.Content, p.Content)}
+}
+
+// ingest adds a panel to the caller's knowledge, if that is asked for. It comes before the panel is stored, so that
+// a call which is refused here can be repeated.
+func (s *Panels) ingest(ctx context.Context, env tool.Env, in docArgs, p panel) error {
+	if !in.Save || p.Title == "" || p.Content == "" {
+		return nil
+	}
+	secrets := s.secrets.For(env.Caller().Org)
+	mime := cmp.Or(map[string]string{"markdown": "text/markdown", "html": "text/html"}[p.Type], "text/plain")
+	_, err := env.Call(ctx, "knowledge_ingest", map[string]any{"collection": in.Collection, "files": []map[string]string{
+		{"fileName": secrets.Text(p.Title), "mimeType": mime + "; charset=utf-8", "content": secrets.Text(p.Content)},
+	}})
+	return err
 }

@@ -35,3 +35,22 @@ func TestADocumentIsItsAgentsAndIsShownInert(t *testing.T) {
 	_, listed, _ = r.HTTP(made.Token, "GET /api/v1/panels", nil)
 	testkit.Contains(t, listed, `"items":[]`)
 }
+
+func TestADocumentIsSavedToKnowledgeWhenAsked(t *testing.T) {
+	r := testkit.New(t, "policy: {agents: {kept: {allowedActions: [doc_panel]}}}")
+	search := func(query string) string {
+		return r.Must("knowledge_search", args{"query": query, "ingestedOnly": true}).String()
+	}
+	r.Must("doc_panel", args{"title": "Draft", "content": "walrus"})
+	testkit.Contains(t, search("walrus"), "No passage")
+	made := r.Must("doc_panel", args{"title": "Plan", "type": "html", "content": "<p>café heron</p>", "saveToKnowledge": true, "knowledgeCollection": "plans"})
+	testkit.Contains(t, search("heron"), "[Plan#chunk-1] in default/plans\ncafé heron")
+	r.Must("doc_panel", args{"id": regexp.MustCompile(`doc_\w+`).FindString(made.String()), "content": "otter", "saveToKnowledge": true, "knowledgeCollection": "plans"})
+	testkit.Contains(t, search("heron")+search("otter"), "No passage", "[Plan#chunk-1]")
+	r.Must("doc_panel", args{"title": "Notes", "content": "# Birds\nwren", "saveToKnowledge": true})
+	testkit.Contains(t, search("wren"), ": Birds")
+
+	r.Caller.Agent = "kept"
+	r.Refused(tool.CodeDenied, "doc_panel", args{"title": "Plan", "content": "x", "saveToKnowledge": true})
+	testkit.Contains(t, r.Must("doc_panel", args{"action": "list"}).String(), `"items":[]`)
+}
