@@ -147,7 +147,7 @@ func (m *Manager) ForScript(ctx context.Context, c tool.Caller, granted ...tool.
 	spec := m.Bare()
 	spec.Place, spec.Network, spec.Private, spec.Ask = m.Config.Scripts, m.Config.Network, true, true
 	s, err := m.Start(ctx, spec)
-	return s, func() { s.Close() }, err
+	return s, func() { go s.Close() }, err // It has nothing of the host's, so the call need not wait for its end.
 }
 
 // Bare returns the spec of a sandbox that has the configured caps, and no folder or host.
