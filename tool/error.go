@@ -16,6 +16,7 @@ const (
 	CodePrecondition     Code = "precondition_failed"
 	CodeUnauthorized     Code = "unauthorized"
 	CodeDenied           Code = "denied"
+	CodeInsufficientRole Code = "insufficient_role"
 	CodeApprovalRequired Code = "approval_required"
 	CodeRateLimited      Code = "rate_limited"
 	CodeUnavailable      Code = "unavailable"

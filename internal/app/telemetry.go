@@ -39,7 +39,7 @@ func (a *App) addTelemetry() {
 			case c.Role.Has(tool.Approver):
 				metrics.Handler(identity.Scope(c)).ServeHTTP(w, r)
 			default:
-				rest.Fail(w, tool.Errorf(tool.CodeDenied, "metrics need the approver role").WithHint("Or list this token's name under telemetry.scrapers."))
+				rest.Fail(w, tool.Errorf(tool.CodeInsufficientRole, "metrics need the approver role").WithHint("Or list this token's name under telemetry.scrapers."))
 			}
 		}))
 	})

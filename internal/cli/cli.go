@@ -91,7 +91,7 @@ func Main() int {
 	switch failure.Code {
 	case codeUsage:
 		return exitUsage
-	case tool.CodeDenied, tool.CodePrecondition:
+	case tool.CodeDenied, tool.CodeInsufficientRole, tool.CodePrecondition:
 		return exitDenied
 	case tool.CodeApprovalRequired:
 		return exitApproval

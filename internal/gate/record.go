@@ -69,7 +69,7 @@ func unrecorded(consequence string, err error) *tool.Error {
 
 func (c *call) outcomeOf(failure *tool.Error) audit.Outcome {
 	switch failure.Code {
-	case tool.CodeDenied, tool.CodePrecondition, tool.CodeRateLimited:
+	case tool.CodeDenied, tool.CodeInsufficientRole, tool.CodePrecondition, tool.CodeRateLimited:
 		return audit.Denied
 	case tool.CodeApprovalRequired:
 		return audit.Asked

@@ -29,7 +29,7 @@ func (c *call) resolve(ctx context.Context) error {
 		return err
 	}
 	if c.tool = ref; ref.Role != "" && !c.req.Caller.Role.Has(ref.Role) {
-		return tool.Errorf(tool.CodeDenied, "%s needs the %s role", ref.Name, ref.Role).
+		return tool.Errorf(tool.CodeInsufficientRole, "%s needs the %s role", ref.Name, ref.Role).
 			WithHint("Use a token made with: toolrail token create NAME --role %s", ref.Role)
 	}
 	return c.admit()

@@ -125,6 +125,7 @@ func Reply(w http.ResponseWriter, status int, body []byte) {
 var statuses = map[tool.Code]int{
 	tool.CodeInvalidArguments: http.StatusBadRequest,
 	tool.CodeUnauthorized:     http.StatusUnauthorized,
+	tool.CodeInsufficientRole: http.StatusForbidden,
 	tool.CodeDenied:           http.StatusForbidden,
 	tool.CodePrecondition:     http.StatusForbidden,
 	tool.CodeApprovalRequired: http.StatusAccepted,
@@ -143,7 +144,6 @@ var statuses = map[tool.Code]int{
 	"attach_failed":         http.StatusBadGateway,
 	"server_not_found":      http.StatusNotFound,
 	"duplicate_name":        http.StatusConflict,
-	"insufficient_role":     http.StatusForbidden,
 	"organization_required": http.StatusForbidden,
 }
 
