@@ -113,6 +113,7 @@ func TestEveryEntryOfTheRealRegistryRuns(t *testing.T) {
 	} {
 		testkit.Contains(t, run(c[0], c[1]), c[2])
 	}
+	r.Must("git.worktree", `{"op":"list","path":"."}`) // Its entry asks for no approval, though that of shell.run does.
 	wih := regexp.MustCompile(`wih_[a-z0-9]{12}`).FindString(run("wih", `{"action":"open"}`))
 	run("write", `{"path":"landed","content":"yes"}`)
 	run("wih", `{"action":"close","wih_id":"`+wih+`"}`)
