@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"toolrail/internal/proc"
 	"toolrail/internal/text"
@@ -126,7 +127,9 @@ func (o *output) note(stream string, printed []byte) {
 		level, o.warned = slog.LevelWarn, true
 	}
 	o.log.Log(context.Background(), level, "the server printed something that is not MCP", stream, line)
-	o.last = append(o.last[max(len(o.last)-4, 0):], line)
+	if strings.ContainsFunc(line, unicode.IsLetter) && !strings.HasPrefix(line, "at ") { // A stack trace would push out its cause.
+		o.last = append(o.last[max(len(o.last)-4, 0):], line)
+	}
 }
 
 // forget drops what an earlier run printed.
