@@ -61,7 +61,9 @@ func greet(ctx context.Context, a *app.App, base string) error {
 		return err
 	}
 	fmt.Printf("%s  Console    %s\n", where, link)
-	if !known {
+	if known {
+		fmt.Println("For a token, run `toolrail token create NAME`.")
+	} else {
 		fmt.Printf("\nYour first token, shown only now:\n\n  %s\n\nTry it:\n\n", first.Token)
 		example := fmt.Sprintf(`%s/api/v1/tools/execute -d '{"tool": "glob", "args": {"pattern": "*"}}'`, base)
 		if a.Workspace == "" {

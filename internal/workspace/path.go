@@ -22,7 +22,9 @@ func Root(dir string) (string, error) {
 	if err == nil {
 		root, err = filepath.EvalSymlinks(Canonical(root)) // Only Canonical follows a Windows junction.
 	}
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("there is no folder %s", dir)
+	} else if err != nil {
 		return "", fmt.Errorf("opening the workspace: %w", err)
 	}
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
