@@ -25,6 +25,10 @@ await assert.rejects(belt.execute("refund", { amount: 5 }), { code: "approval_re
 remove();
 await assert.rejects(belt.execute("refund", { amount: 5 }), { code: "unknown_tool" });
 
+belt.registerTool({ name: "exact", description: "Be exact.", input_schema, execute: (input) => input }, { strict: true });
+assert.deepEqual(await belt.execute("exact", { amount: 1 }), { amount: 1 });
+await assert.rejects(belt.execute("exact", { amount: 1, tip: 2 }), { code: "invalid_arguments", message: /tip is not allowed/ });
+
 belt.registerTool({ name: "act", description: "Act.", execute: ({ how }) => ({ hang: () => new Promise(() => {}), nothing() {}, text: () => "7" })[how]() });
 await assert.rejects(belt.execute("act", { how: "hang" }, { timeout: 0.2 }), { code: "timeout" });
 await assert.rejects(belt.execute("act", { how: "crash" }), { code: "failed", message: /not a function/ });

@@ -47,7 +47,7 @@ func openAPI(tools *registry.View, routes []Route) wire.Raw {
 			},
 		}},
 		prefix + "tools/authorize": {"post": object{
-			"operationId": "tools.authorize", "summary": "Start a call to a tool that runs in the client. It takes execute's body, with input_schema, kind and safety_level.",
+			"operationId": "tools.authorize", "summary": "Start a call to a tool that runs in the client. It takes execute's body, with input_schema, strict, kind and safety_level.",
 			"requestBody": object{"required": true, "content": content(wire.Raw(callSchema))},
 			"responses":   object{"200": success(), "default": answer("The call may not run, as with execute")},
 		}},

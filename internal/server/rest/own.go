@@ -68,7 +68,7 @@ func (l *lending) read(r *http.Request, caller tool.Caller, run func(context.Con
 		return req, err
 	}
 	def := tool.Def{
-		Name: req.Tool, Input: json.RawMessage(fields.Get("input_schema")),
+		Name: req.Tool, Input: json.RawMessage(fields.Get("input_schema")), Strict: string(fields.Get("strict")) == "true",
 		Kind: tool.Kind(fields.Text("kind")), Safety: tool.Safety(fields.Text("safety_level")),
 	}
 	req.Whole = true

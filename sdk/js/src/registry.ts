@@ -11,6 +11,8 @@ export interface Tool<Input = any, Output = unknown> {
   description: string;
   /** JSON Schema. Toolrail checks the arguments against it. */
   input_schema?: object;
+  /** Refuses arguments that the schema does not declare, at any depth. */
+  strict?: boolean;
   /** Defaults to write. */
   kind?: Kind;
   /** Defaults to caution. */
@@ -32,10 +34,10 @@ export class ToolRegistry {
   constructor(protected readonly client = new Client()) {}
 
   /** Adds a tool, and returns the function that removes it. */
-  registerTool<Input, Output>(tool: Tool<Input, Output>): () => void {
+  registerTool<Input, Output>(tool: Tool<Input, Output>, { strict = tool.strict }: Pick<Tool, "strict"> = {}): () => void {
     if (!tool.name || typeof tool.execute !== "function") throw new TypeError("a tool needs a name and an execute function");
     if (this.tools.has(tool.name)) throw new TypeError(`a tool named ${tool.name} is registered already`);
-    const governed = { ...tool, execute: (input = {}, context = {}) => this.#run(tool, input, context) };
+    const governed = { ...tool, strict, execute: (input = {}, context = {}) => this.#run(tool, strict, input, context) };
     this.tools.set(tool.name, governed);
     return () => void (this.tools.get(tool.name) === governed && this.tools.delete(tool.name));
   }
@@ -55,10 +57,10 @@ export class ToolRegistry {
     return tool.execute(input, context);
   }
 
-  async #run(tool: Tool, input: object, context: CallContext): Promise<unknown> {
+  async #run(tool: Tool, strict: boolean | undefined, input: object, context: CallContext): Promise<unknown> {
     const { name, input_schema, kind, safety_level } = tool;
     const { timeout = defaultTimeout } = context;
-    const call = { tool: name, args: input, input_schema, kind, safety_level, timeout };
+    const call = { tool: name, args: input, input_schema, strict, kind, safety_level, timeout };
     const permit = await this.client.request<{ ticket: string; args: object }>("POST", "/api/v1/tools/authorize", call, context.signal);
     unwrap(permit);
     const complete = (outcome: object) => this.client.request<Answer>("POST", "/api/v1/tools/complete", { ticket: permit.ticket, ...outcome });
