@@ -67,7 +67,7 @@ func examineFolders(_ context.Context, a *app.App) []finding {
 	if a.Workspace == "" {
 		work.Status, work.Detail = "warn", "none: the home folder and those above it are used only if --workspace names them"
 	}
-	findings := []finding{config, {"state", "ok", a.DB.Dir(), nil}, work}
+	findings := []finding{config, {"state", "ok", a.DB.Dir(), nil}, {"database", "ok", a.DB.Either("SQLite", "PostgreSQL"), nil}, work}
 	if held, _ := os.ReadDir(a.Sandboxes.Held()); len(held) > 0 {
 		detail := fmt.Sprintf("%d protected files were taken out of workspaces, and some may be yours; they are in %s", len(held), a.Sandboxes.Held())
 		findings = append(findings, finding{"held", "warn", detail, nil})
@@ -140,5 +140,13 @@ func examineBackends(ctx context.Context, a *app.App) []finding {
 		machines.Detail = "QEMU, with " + k.Accel
 	}
 	backend := cmp.Or(a.Config.Containers.Backend, a.Sandboxes.BackendForImages(ctx))
-	return []finding{{"containers", "ok", fmt.Sprintf("their tools run on the %s backend", backend), nil}, engine, machines}
+	findings := []finding{{"containers", "ok", fmt.Sprintf("their tools run on the %s backend", backend), nil}, engine, machines}
+	if a.Config.Sandbox.Kube.GuestImage != "" {
+		pods := finding{Name: "kube", Status: "ok", Detail: "the cluster admits sandbox Pods"}
+		if err := a.Sandboxes.TryCluster(ctx); err != nil {
+			pods.Status, pods.Detail = "fail", err.Error()
+		}
+		findings = append(findings, pods)
+	}
+	return findings
 }
