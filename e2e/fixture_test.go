@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"database/sql"
 	"path/filepath"
 	"testing"
 
@@ -34,8 +33,7 @@ func TestEachReleasesStateMovesWholeToPostgreSQL(t *testing.T) {
 func TestThisReleasesStateHasARowInEveryTable(t *testing.T) {
 	s := unpackState(t, thisFixture())
 	empty := testkit.New(t, "") // Its tables are today's.
-	tables, err := store.All(t.Context(), s.database(empty.Options.Home), func(rows *sql.Rows, name *string) error { return rows.Scan(name) },
-		`SELECT name FROM pragma_table_list WHERE type IN ('table', 'virtual') AND name NOT LIKE 'sqlite_%'`)
+	tables, err := store.Column[string](t.Context(), s.database(empty.Options.Home), `SELECT name FROM pragma_table_list WHERE type IN ('table', 'virtual') AND name NOT LIKE 'sqlite_%'`)
 	testkit.Check(t, err)
 	if len(tables) == 0 {
 		t.Fatal("no table was found")

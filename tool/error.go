@@ -46,6 +46,11 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: err.Error(), cause: err}
 }
 
+// Invalidf is [Errorf] with [CodeInvalidArguments].
+func Invalidf(format string, args ...any) *Error {
+	return Errorf(CodeInvalidArguments, format, args...)
+}
+
 // WithHint returns a copy of e that says what to try.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	c := *e

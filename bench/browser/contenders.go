@@ -39,8 +39,11 @@ func (p programs) start(dir, site string) []*contender {
 	}
 	add("Toolrail", toolrail, p.toolrail, "mcp", "--config", config)
 	add("agent-browser", agentBrowser, p.agentBrowser, "mcp")
-	add("Playwright", playwright, p.playwright,
-		"--headless", "--isolated", "--executable-path", p.chromium, "--timeout-settle", "0", "--snapshot-mode", "none", "--codegen", "none")
+	options := []string{"--headless", "--isolated", "--executable-path", p.chromium, "--timeout-settle", "0", "--snapshot-mode", "none", "--codegen", "none"}
+	if os.Geteuid() == 0 { // Chromium does not start as root without it.
+		options = append(options, "--no-sandbox")
+	}
+	add("Playwright", playwright, p.playwright, options...)
 	return all
 }
 

@@ -107,5 +107,5 @@ var cases = []job{
 	{"`sag`, 100 KB of sound", "sag", "said.mp3", just(`{"text":"Hello","output_path":"said.mp3"}`), nil},
 	{"`skills`, list 20", "skills", "skill-1", just(`{"action":"list"}`), nil},
 	{"`os_docs`, a search", "os_docs", "", just(`{"action":"search","query":"approval expires"}`), nil},
-	{"`wih`, what changed in 1,000 files", "wih", "", just(`{"action":"show"}`), func(_ *inputs, call door) { call("wih", `{"action":"open","title":"A copy"}`, "wih_") }},
+	{"`wih`, open on 1,000 files", "wih", "wih_", just(`{"action":"open","title":"A copy"}`), nil},
 }

@@ -40,7 +40,7 @@ func (a *App) SetAdded(ctx context.Context, id string, e *registryfile.Entry) er
 	if err != nil {
 		return err
 	}
-	return workspace.New(root, func(tool.Effect) error { return nil }).Update(ctx, addedFile, func(old []byte) ([]byte, error) {
+	return workspace.Unjudged(root).Update(ctx, addedFile, func(old []byte) ([]byte, error) {
 		var file struct {
 			Tools []registryfile.Entry `json:"tools"`
 		}

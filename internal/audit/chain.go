@@ -2,14 +2,14 @@ package audit
 
 import (
 	"bytes"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"toolrail/internal/text"
 )
 
 // A chain is this process's records, each bound to the one before. An entry is
@@ -29,7 +29,7 @@ type chain struct {
 }
 
 func newChain(key []byte) *chain {
-	c := &chain{id: strings.ToLower(rand.Text()[:12]), now: time.Now, signer: newSigner(key)}
+	c := &chain{id: text.ID(12), now: time.Now, signer: newSigner(key)}
 	copy(c.last[:], firstMAC(c.id))
 	return c
 }

@@ -26,7 +26,7 @@ func standing(ctx context.Context, path, query string) string {
 		return "[]"
 	}
 	defer db.Close()
-	found, err := store.All(ctx, db, func(rows *sql.Rows, key *string) error { return rows.Scan(key) }, query)
+	found, err := store.Column[string](ctx, db, query)
 	if err != nil || found == nil {
 		return "[]"
 	}

@@ -1,12 +1,12 @@
 package chromium
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"os"
 	"path/filepath"
 	"time"
+
+	"toolrail/internal/text"
 
 	"github.com/gofrs/flock"
 
@@ -46,8 +46,7 @@ func newHome(dir, owner, profile string) (h *home, err error) {
 
 // digest makes a folder's name of any text, so that no profile's name is a path.
 func digest(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return hex.EncodeToString(sum[:12])
+	return text.Sum(name)[:24]
 }
 
 func (h *home) useProfile(owned, name string) error {

@@ -64,7 +64,7 @@ func (f *file) save(ctx context.Context, backups string) (backup string, err err
 	if err := os.MkdirAll(filepath.Dir(actual), 0o700); err != nil {
 		return "", err
 	}
-	return backup, workspace.New(filepath.Dir(actual), func(tool.Effect) error { return nil }).Update(ctx, actual, func(now []byte) ([]byte, error) {
+	return backup, workspace.Unjudged(filepath.Dir(actual)).Update(ctx, actual, func(now []byte) ([]byte, error) {
 		if string(now) != string(f.onDisk) {
 			return nil, tool.Errorf(tool.CodeConflict, "%s changed while it was being edited", f.path).WithHint("Close the client, and run this again.")
 		}

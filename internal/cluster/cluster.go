@@ -5,17 +5,17 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/conf"
 	"toolrail/internal/store"
@@ -96,7 +96,7 @@ func (c *Cluster) Join(ctx context.Context, cfg Config, serving net.Addr) (net.L
 			at.IP = net.IPv4(127, 0, 0, 1)
 		}
 	}
-	m := &member{id: strings.ToLower(rand.Text()[:10]), address: cmp.Or(cfg.Advertise, at.String())}
+	m := &member{id: text.ID(10), address: cmp.Or(cfg.Advertise, at.String())}
 	secure, err := c.tlsConfig()
 	if err == nil {
 		m.client = transport(secure)

@@ -2,14 +2,13 @@ package embedding
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"time"
 
 	"toolrail/internal/store"
+	"toolrail/internal/text"
 )
 
 const table = `CREATE TABLE embeddings (digest TEXT PRIMARY KEY, vector BYTEA NOT NULL, created_at BIGINT NOT NULL);
@@ -58,8 +57,8 @@ func (c *Client) Documents(ctx context.Context, texts []string) ([]Vector, error
 	return vectors, nil
 }
 
-func (c *Client) digest(text string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(c.cfg.URL+"\x00"+c.cfg.Model+"\x00"+text)))
+func (c *Client) digest(document string) string {
+	return text.Sum(c.cfg.URL + "\x00" + c.cfg.Model + "\x00" + document)
 }
 
 func (c *Client) keep(ctx context.Context, texts []string, vectors []Vector) error {

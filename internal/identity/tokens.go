@@ -3,12 +3,12 @@ package identity
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/secret"
 	"toolrail/internal/store"
@@ -137,7 +137,6 @@ func (t *Tokens) Ever(ctx context.Context) (made bool, err error) {
 }
 
 // digest needs no salt or stretching: a token is 130 random bits.
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
+func digest(token string) string {
+	return text.Sum(token)
 }

@@ -2,8 +2,6 @@ package registry
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,8 +95,7 @@ func Digest(raw wire.Raw) string {
 	if v, err := schema.Parse(raw); err == nil {
 		raw = schema.Args{Value: map[string]any{"": v}}.Canonical()
 	}
-	sum := sha256.Sum256(raw)
-	return hex.EncodeToString(sum[:16])
+	return text.Sum(raw)[:32]
 }
 
 // Schema returns the compiled input schema.
@@ -150,8 +147,7 @@ func Portable(name string) string {
 	if len(name) <= maxPortable && clean(name) == name {
 		return name
 	}
-	sum := sha256.Sum256([]byte(name))
-	return PortablePrefix(name) + "_" + hex.EncodeToString(sum[:3])
+	return PortablePrefix(name) + "_" + text.Sum(name)[:6]
 }
 
 // PortablePrefix returns how the portable form of any name with this prefix starts.

@@ -3,13 +3,14 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"os/exec"
 	"slices"
 	"strings"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/sandbox/guest"
 	"toolrail/tool"
@@ -58,7 +59,7 @@ func (s *Sandbox) startOnEngine(ctx context.Context, image Image, w *world) erro
 	if err != nil {
 		return err
 	}
-	name := "toolrail-" + strings.ToLower(rand.Text()[:12])
+	name := "toolrail-" + text.ID(12)
 	args := []string{
 		"run", "--rm", "--interactive", "--name", name, "--pull", "never", "--log-driver", "none", "--no-healthcheck",
 		"--network", cmp.Or(s.spec.Bridge, "none"), "--user", "0", "--security-opt", "no-new-privileges",

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/sandbox/guest"
 	"toolrail/internal/wire"
@@ -58,7 +59,7 @@ func (m *Manager) PrepareMachine(ctx context.Context, vmlinuz, image string, say
 	if _, err := exec.LookPath(qemu); err != nil || runtime.GOARCH != "amd64" {
 		return k, tool.Errorf(tool.CodeUnavailable, "virtual machines need %s, on an x86-64 machine", qemu).WithHint("On Debian, install qemu-system-x86.")
 	}
-	k = Kernel{ID: strings.ToLower(rand.Text()[:12]), Toolrail: wire.Version}
+	k = Kernel{ID: text.ID(12), Toolrail: wire.Version}
 	k.dir = filepath.Join(m.Machines, k.ID)
 	defer func() {
 		if err != nil {

@@ -6,8 +6,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,6 +15,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"toolrail/internal/text"
+	"toolrail/internal/workspace"
 
 	"toolrail/internal/egress"
 	"toolrail/internal/gate/policy"
@@ -300,8 +301,7 @@ func (m *Manager) Held() string { return filepath.Join(m.Dir, "held") }
 
 // home makes the lasting home folder of a name, and marks it as used.
 func (m *Manager) home(name string) (string, error) {
-	sum := sha256.Sum256([]byte(name))
-	dir := filepath.Join(m.Dir, "home", hex.EncodeToString(sum[:12]))
+	dir := filepath.Join(m.Dir, "home", text.Sum(name)[:24])
 	return dir, errors.Join(os.MkdirAll(dir, 0o700), os.Chtimes(dir, time.Time{}, time.Now()))
 }
 
@@ -310,21 +310,7 @@ func (m *Manager) expire() {
 	folders = slices.DeleteFunc(folders, func(dir string) bool { return filepath.Dir(dir) == m.Held() }) // Those may be the user's.
 	for _, dir := range folders {
 		if info, err := os.Lstat(dir); err == nil && time.Since(info.ModTime()) > keptFor {
-			removeAll(dir)
+			_ = workspace.RemoveAll(dir) // What is left expires later.
 		}
 	}
-}
-
-// removeAll also removes read-only folders, such as Go's module cache has.
-func removeAll(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir)
 }

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"toolrail/internal/workspace"
+
 	"toolrail/internal/sandbox/guard"
 	"toolrail/internal/sandbox/guest"
 	"toolrail/tool"
@@ -193,7 +195,7 @@ func (s *Sandbox) Close() {
 		}
 		s.machine.close()
 		if s.scratch != "" {
-			removeAll(s.scratch)
+			_ = workspace.RemoveAll(s.scratch) // What is left expires later.
 		}
 		s.manager.release(s)
 		close(s.ended)

@@ -86,3 +86,6 @@ func Join[T ~string](values []T) string {
 	}
 	return strings.Join(words, ", ")
 }
+
+// ShellWord quotes a text, so that a POSIX shell takes it as one word and interprets none of it.
+func ShellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"toolrail/internal/workspace"
+
 	"github.com/gofrs/flock"
 
 	"toolrail/internal/wih/tree"
@@ -113,7 +115,7 @@ func try(ctx context.Context, u *Unit, fill func(dir string) error, changes tree
 		entries, _ := os.ReadDir(u.trial())
 		err := os.MkdirAll(u.trial(), 0o700)
 		for _, e := range entries {
-			err = errors.Join(err, removeAll(filepath.Join(u.trial(), e.Name())))
+			err = errors.Join(err, workspace.RemoveAll(filepath.Join(u.trial(), e.Name())))
 		}
 		return err
 	}

@@ -3,15 +3,14 @@ package wih
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/store"
 	"toolrail/internal/wih/tree"
@@ -84,7 +83,7 @@ func (s *Store) Create(ctx context.Context, u *Unit, project tool.Files) error {
 	if err := s.makeRoom(ctx, u.Org); err != nil {
 		return err
 	}
-	u.ID, u.Status, u.Created = "wih_"+strings.ToLower(rand.Text()[:12]), Opened, time.Now().UTC().Truncate(time.Second)
+	u.ID, u.Status, u.Created = "wih_"+text.ID(12), Opened, time.Now().UTC().Truncate(time.Second)
 	u.Root = filepath.Join(workspace.Canonical(s.db.Dir()+"-work"), u.ID) // Beside the state directory, which tools cannot enter.
 	err := errors.Join(os.MkdirAll(u.Root, 0o700), os.MkdirAll(s.records(u.ID), 0o700))
 	if err == nil {
@@ -108,27 +107,8 @@ func (s *Store) change(ctx context.Context, statement string, args ...any) error
 
 func (s *Store) discard(u *Unit) {
 	for _, dir := range []string{u.Root, u.trial(), s.records(u.ID)} {
-		_ = removeAll(dir) // What is left does no harm.
+		_ = workspace.RemoveAll(dir) // What is left does no harm.
 	}
-}
-
-// removeAll also removes read-only folders, such as Go's module cache has.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(filepath.Dir(dir))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), filepath.Base(dir), func(path string, e fs.DirEntry, err error) error {
-		if err == nil && e.IsDir() {
-			_ = root.Chmod(path, 0o700) // The removal reports it.
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }
 
 // makeRoom forgets what ended long ago. Work that has not ended is never thrown away, so it is capped.

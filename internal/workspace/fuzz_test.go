@@ -49,7 +49,7 @@ func FuzzIgnoreAgreesWithGit(f *testing.F) {
 		want := strings.FieldsFunc(string(listed), func(r rune) bool { return r == 0 })
 		var got []string
 		var mu sync.Mutex
-		_ = New(dir, func(tool.Effect) error { return nil }).Walk(t.Context(), ".", tool.WalkOptions{}, func(e tool.Entry) error {
+		_ = Unjudged(dir).Walk(t.Context(), ".", tool.WalkOptions{}, func(e tool.Entry) error {
 			mu.Lock()
 			defer mu.Unlock()
 			if !e.Type().IsDir() {

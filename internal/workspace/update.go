@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/tool"
 )
@@ -112,8 +112,7 @@ func draft(dir *os.File, name string, locked bool) string {
 	if !locked {
 		return ".toolrail-" + rand.Text()
 	}
-	sum := sha256.Sum256([]byte(name))
-	temp := ".toolrail-" + hex.EncodeToString(sum[:12])
+	temp := ".toolrail-" + text.Sum(name)[:24]
 	_ = removeIn(dir, temp)
 	return temp
 }

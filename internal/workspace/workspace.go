@@ -26,6 +26,9 @@ func New(root string, check func(tool.Effect) error) *Files {
 	return &Files{root, check}
 }
 
+// Unjudged is [New] for what Toolrail itself, or the operator, reads and writes.
+func Unjudged(root string) *Files { return New(root, func(tool.Effect) error { return nil }) }
+
 // ErrNone is the error of a caller that has no workspace.
 var ErrNone = tool.Errorf(tool.CodeUnavailable, "there is no workspace").
 	WithHint("Start Toolrail in a project, not the home folder, or with --workspace DIR. An organization needs a workspace in the configuration.")

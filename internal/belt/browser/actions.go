@@ -116,7 +116,7 @@ func (u *turn) get(ctx context.Context, t *chromium.Tab) error {
 
 func (u *turn) screenshot(ctx context.Context, t *chromium.Tab) error {
 	if !slices.Contains([]string{"", "full"}, u.value()) {
-		return invalid(`a screenshot's value is "full", or is left out`)
+		return tool.Invalidf(`a screenshot's value is "full", or is left out`)
 	}
 	picture, err := t.Screenshot(ctx, u.Selector, u.value() == "full")
 	if u.out.picture = picture; err != nil || u.Path == "" {
@@ -148,7 +148,7 @@ func (u *turn) scroll(ctx context.Context, t *chromium.Tab) (err error) {
 		way = "down"
 	}
 	if !slices.Contains([]string{"", "up", "down", "left", "right", "top", "bottom"}, way) {
-		return invalid("%q is not a way to scroll", way).WithHint("Use up, down, left, right, top or bottom; or only a selector, to bring it into view.")
+		return tool.Invalidf("%q is not a way to scroll", way).WithHint("Use up, down, left, right, top or bottom; or only a selector, to bring it into view.")
 	}
 	u.out.says, err = t.Scroll(ctx, u.Selector, way)
 	return err
@@ -163,7 +163,7 @@ func (u *turn) point(ctx context.Context, t *chromium.Tab) (err error) {
 		what, err = t.Hover(ctx, u.Selector)
 	default:
 		if u.Value != nil { // A value of "false" must not be taken for its opposite.
-			return invalid("%s takes no value", u.Action).WithHint("Use check or uncheck.")
+			return tool.Invalidf("%s takes no value", u.Action).WithHint("Use check or uncheck.")
 		}
 		what, err = t.Check(ctx, u.Selector, u.Action == "check")
 	}
@@ -219,7 +219,7 @@ func (u *turn) dialog(ctx context.Context) error {
 		reply = &typed
 	}
 	if answer != "accept" && answer != "dismiss" {
-		return invalid("a dialog's value is accept, accept:TEXT or dismiss")
+		return tool.Invalidf("a dialog's value is accept, accept:TEXT or dismiss")
 	}
 	return u.session.Answer(ctx, u.limit(), answer == "accept", reply)
 }
@@ -241,7 +241,7 @@ func (u *turn) tabs(context.Context) error {
 func (u *turn) tabNumber() (int, error) {
 	number, err := strconv.Atoi(cmp.Or(u.value(), "0"))
 	if err != nil {
-		return 0, invalid("%q is not a tab's number", u.value()).WithHint("List them with the tabs action.")
+		return 0, tool.Invalidf("%q is not a tab's number", u.value()).WithHint("List them with the tabs action.")
 	}
 	return number, nil
 }

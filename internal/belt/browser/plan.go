@@ -19,14 +19,10 @@ import (
 	"toolrail/tool"
 )
 
-func invalid(format string, args ...any) *tool.Error {
-	return tool.Errorf(tool.CodeInvalidArguments, format, args...)
-}
-
 // steps returns the call's steps, once each has what its action needs.
 func (in args) steps() ([]step, error) {
 	if (in.Action == "steps") != (len(in.Steps) > 0) {
-		return nil, invalid("the 'steps' action and a list of steps go together")
+		return nil, tool.Invalidf("the 'steps' action and a list of steps go together")
 	}
 	if in.Action != "steps" {
 		return []step{in.step}, in.check()
@@ -37,11 +33,11 @@ func (in args) steps() ([]step, error) {
 		err := jsonv2.Unmarshal(raw, &steps[i], jsonv2.RejectUnknownMembers(true))
 		switch s := steps[i]; {
 		case err != nil:
-			err = invalid("it may hold the strings action, url, selector, value and path, and the numbers timeout, offset and limit")
+			err = tool.Invalidf("it may hold the strings action, url, selector, value and path, and the numbers timeout, offset and limit")
 		case s.Action == "page_call": // Its approval could not show a tool that is not there yet.
-			err = invalid("page_call must be a call of its own")
+			err = tool.Invalidf("page_call must be a call of its own")
 		case min(s.Timeout, float64(s.Offset), float64(s.Limit)) < 0 || s.Timeout > 60_000 || s.Limit > 100_000:
-			err = invalid("its timeout, offset or limit is out of range")
+			err = tool.Invalidf("its timeout, offset or limit is out of range")
 		default:
 			err = s.check()
 		}
@@ -57,25 +53,25 @@ func (s step) check() error {
 	needs := func(what string) bool { return strings.Contains(a.needs, what) }
 	switch {
 	case !known:
-		return invalid("%q is not an action", text.Short(s.Action, 50)).WithHint("Use one of %s.", text.Join(names()))
+		return tool.Invalidf("%q is not an action", text.Short(s.Action, 50)).WithHint("Use one of %s.", text.Join(names()))
 	case needs("url") && s.URL == "":
-		return invalid("URL required for '%s' action", s.Action)
+		return tool.Invalidf("URL required for '%s' action", s.Action)
 	case needs("selector value") && (s.Selector == "" || s.Value == nil):
-		return invalid("Selector and value required for '%s' action", s.knownAs())
+		return tool.Invalidf("Selector and value required for '%s' action", s.knownAs())
 	case needs("selector") && s.Selector == "":
-		return invalid("Selector required for '%s' action", s.knownAs())
+		return tool.Invalidf("Selector required for '%s' action", s.knownAs())
 	case a.needs == "value" && s.value() == "":
-		return invalid("Value required for '%s' action", s.Action)
+		return tool.Invalidf("Value required for '%s' action", s.Action)
 	case needs("path") && s.Path == "":
-		return invalid("Path required for '%s' action", s.Action)
+		return tool.Invalidf("Path required for '%s' action", s.Action)
 	case s.Action == "wait" && s.Selector == "" && s.Timeout == 0:
-		return invalid("Timeout or selector required for 'wait' action")
+		return tool.Invalidf("Timeout or selector required for 'wait' action")
 	case s.Action == "download" && (s.Selector == "") == (s.URL == ""):
-		return invalid("Selector or URL required for 'download' action")
+		return tool.Invalidf("Selector or URL required for 'download' action")
 	case s.Action == "type" && len(s.value()) > 5000:
 		return tool.Errorf(tool.CodeTooLarge, "type takes at most 5000 bytes").WithHint("Use fill for long text.")
 	case s.URL != "" && !s.opens():
-		return invalid("%s takes no url", s.Action).WithHint("Open the page first.")
+		return tool.Invalidf("%s takes no url", s.Action).WithHint("Open the page first.")
 	}
 	_, err := s.address()
 	return err

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"toolrail/internal/text"
+
 	"toolrail/tool"
 )
 
@@ -13,7 +15,7 @@ import (
 func Line(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, w := range words {
-		quoted[i] = "'" + strings.ReplaceAll(w, "'", `'\''`) + "'"
+		quoted[i] = text.ShellWord(w)
 	}
 	return strings.Join(quoted, " ")
 }

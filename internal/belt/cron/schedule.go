@@ -21,14 +21,10 @@ type Schedule struct {
 	Zone   string `json:"tz,omitzero" max:"64" jsonschema:"Such as Europe/Paris; by default UTC"`
 }
 
-func invalid(format string, args ...any) *tool.Error {
-	return tool.Errorf(tool.CodeInvalidArguments, format, args...)
-}
-
 // check refuses a field of another kind, which its writer would expect to count.
 func (s Schedule) check() error {
 	if s.At != "" && s.Kind != "at" || s.Every+s.Anchor != 0 && s.Kind != "every" || (s.Expr != "") != (s.Kind == "cron") {
-		return invalid("those are not the fields of a schedule of kind %s", s.Kind).WithHint("at takes at; every takes everyMs, and anchorMs for its start; cron takes expr.")
+		return tool.Invalidf("those are not the fields of a schedule of kind %s", s.Kind).WithHint("at takes at; every takes everyMs, and anchorMs for its start; cron takes expr.")
 	}
 	return nil
 }
@@ -37,7 +33,7 @@ func (s Schedule) zone() (*time.Location, error) {
 	zone, err := time.LoadLocation(s.Zone)
 	// An abbreviation such as EST is a fixed offset, which is not what its user means in summer.
 	if err != nil || !strings.Contains(s.Zone, "/") && cmp.Or(s.Zone, "UTC") != "UTC" {
-		return nil, invalid("%q is not a time zone's full name", s.Zone).WithHint("Use one such as America/New_York, or UTC.")
+		return nil, tool.Invalidf("%q is not a time zone's full name", s.Zone).WithHint("Use one such as America/New_York, or UTC.")
 	}
 	return zone, nil
 }
@@ -55,7 +51,7 @@ func (s Schedule) Next(after time.Time) (next time.Time, err error) {
 		}
 	case "every":
 		if s.Every == 0 {
-			return next, invalid("a schedule of kind every needs everyMs")
+			return next, tool.Invalidf("a schedule of kind every needs everyMs")
 		}
 		if next = time.UnixMilli(s.Anchor); !next.After(after) {
 			next = time.UnixMilli(s.Anchor + ((after.UnixMilli()-s.Anchor)/s.Every+1)*s.Every)
@@ -88,11 +84,11 @@ func (s Schedule) once(zone *time.Location) (time.Time, error) {
 			}
 		}
 		if len(meanings) != 1 {
-			return wall, invalid("%s comes %d times in %s, where the clocks change then", s.At, len(meanings), zone).WithHint("Add the offset that you mean, such as -05:00.")
+			return wall, tool.Invalidf("%s comes %d times in %s, where the clocks change then", s.At, len(meanings), zone).WithHint("Add the offset that you mean, such as -05:00.")
 		}
 		return meanings[0], nil
 	}
-	return time.Time{}, invalid("at %q is impossible, or could mean more than one time", s.At).WithHint("Write it as 2030-01-31T09:00:00, with tz or an offset.")
+	return time.Time{}, tool.Invalidf("at %q is impossible, or could mean more than one time", s.At).WithHint("Write it as 2030-01-31T09:00:00, with tz or an offset.")
 }
 
 func offsetAt(t time.Time) time.Duration {
@@ -112,7 +108,7 @@ func (s Schedule) recurring(after time.Time) (time.Time, error) {
 	words := strings.Fields(cmp.Or(shorthands[s.Expr], s.Expr))
 	spec, err := parser.MustNewParser(fields).Parse("CRON_TZ=UTC " + strings.Join(words, " "))
 	if err != nil || len(words) != 5 {
-		return time.Time{}, invalid("%q is not a cron expression: %v", s.Expr, err).WithHint("It has five fields: minute, hour, day, month and weekday. The zone goes in tz.")
+		return time.Time{}, tool.Invalidf("%q is not a cron expression: %v", s.Expr, err).WithHint("It has five fields: minute, hour, day, month and weekday. The zone goes in tz.")
 	}
 	for period := after; ; {
 		start, end := period.ZoneBounds()

@@ -3,12 +3,12 @@ package cron
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/belt/ops"
 	"toolrail/internal/store"
@@ -53,7 +53,7 @@ func (j *Jobs) Tool() tool.Tool {
 	t.Run = func(ctx context.Context, env tool.Env, raw json.RawMessage) (*tool.Result, error) { // It needs the payload as written, since decoding rounds numbers.
 		var in args
 		if err := wire.Decode(wire.Raw(raw), &in); err != nil {
-			return nil, invalid("%s", wire.Explain(err))
+			return nil, tool.Invalidf("%s", wire.Explain(err))
 		}
 		fields, _ := wire.Split(wire.Raw(raw))
 		payload := fields.Object("job").Get("payload")
@@ -148,7 +148,7 @@ func find(ctx context.Context, tx *sql.Tx, c tool.Caller, in args) (*Job, error)
 			err = tool.Errorf(tool.CodeTooLarge, "the organization has %d jobs", maxJobs).WithHint("Remove those that have ended.")
 		}
 		c.WIH = cmp.Or(c.WIH, wih.Standing) // Wherever its creator has gone by then.
-		return &Job{ID: "job_" + strings.ToLower(rand.Text()[:12]), Enabled: true, Owner: c}, err
+		return &Job{ID: "job_" + text.ID(12), Enabled: true, Owner: c}, err
 	}
 	id := cmp.Or(in.JobID, in.ID)
 	found, err := jobsWhere(ctx, tx, `id = $1`, id)
@@ -165,7 +165,7 @@ func find(ctx context.Context, tx *sql.Tx, c tool.Caller, in args) (*Job, error)
 func revise(job *Job, d *draft, payload wire.Raw) (err error) {
 	switch {
 	case d == nil, job.Payload == nil && (d.Schedule == nil || d.Payload == nil):
-		return invalid("this action needs job, and a new one needs its schedule and payload").WithHint(`Such as {"schedule": {"kind": "cron", "expr": "0 9 * * *"}, "payload": {"tool": "NAME", "args": {}}}.`)
+		return tool.Invalidf("this action needs job, and a new one needs its schedule and payload").WithHint(`Such as {"schedule": {"kind": "cron", "expr": "0 9 * * *"}, "payload": {"tool": "NAME", "args": {}}}.`)
 	case len(payload) > maxPayload:
 		return tool.Errorf(tool.CodeTooLarge, "a payload is limited to %d KiB", maxPayload>>10)
 	case d.Payload != nil:
@@ -185,7 +185,7 @@ func revise(job *Job, d *draft, payload wire.Raw) (err error) {
 	}
 	if job.Schedule != was.Schedule || job.Enabled && !was.Enabled {
 		if job.Next, err = job.Schedule.Next(time.Now()); err == nil && job.Next.IsZero() {
-			err = invalid("that schedule has no run in the future").WithHint("It is now %s.", time.Now().UTC().Format(time.RFC3339))
+			err = tool.Invalidf("that schedule has no run in the future").WithHint("It is now %s.", time.Now().UTC().Format(time.RFC3339))
 		}
 	}
 	if !job.Enabled {

@@ -86,21 +86,17 @@ var actions = map[string]action{
 
 func names() []string { return slices.Sorted(maps.Keys(actions)) }
 
-func invalid(format string, args ...any) *tool.Error {
-	return tool.Errorf(tool.CodeInvalidArguments, format, args...)
-}
-
 // check refuses what could not run, before anybody is asked to approve it.
 func (r request) check() (a action, err error) {
 	a, known := actions[r.action]
-	needs := func(what string) error { return invalid("%s needs %s", r.action, what) }
+	needs := func(what string) error { return tool.Invalidf("%s needs %s", r.action, what) }
 	switch {
 	case !known:
-		err = invalid("%q is not an action", text.Short(r.action, 50)).WithHint("Use one of %s.", text.Join(names()))
+		err = tool.Invalidf("%q is not an action", text.Short(r.action, 50)).WithHint("Use one of %s.", text.Join(names()))
 	case a.keyboard && r.Text == "" && (r.Key == "" || r.action == "type"):
 		err = needs("text")
 	case r.action == "type" && strings.ContainsFunc(r.Text, func(c rune) bool { return unicode.IsControl(c) && !strings.ContainsRune("\t\r\n", c) }):
-		err = invalid("the text holds a control character").WithHint("Use the key action.")
+		err = tool.Invalidf("the text holds a control character").WithHint("Use the key action.")
 	case (r.action == "mouse_move" || r.action == "left_click_drag") && r.Coordinate == nil:
 		err = needs("a coordinate")
 	case r.action == "scroll" && r.Direction == "" && (r.Delta == nil || r.Delta[0]|r.Delta[1] == 0):

@@ -52,7 +52,7 @@ func (b *Belt) split(in computerArgs) (r request, browse map[string]any, err err
 	case in.Toolset != "browser" && !member.only:
 		return r, nil, nil
 	case !known || given.Coordinate != nil:
-		return r, nil, invalid("the browser toolset has no %s of this form", r.action).WithHint("Give a selector, or use the browser tool.")
+		return r, nil, tool.Invalidf("the browser toolset has no %s of this form", r.action).WithHint("Give a selector, or use the browser tool.")
 	}
 	browse = map[string]any{"action": member.action, "url": given.URL, "selector": given.Selector, "session_id": in.Session}
 	if value := cmp.Or(given.Text, given.Key, given.Direction); value != "" || member.action == "fill" {

@@ -58,7 +58,7 @@ func readWhole(ctx context.Context, env tool.Env, in pathArgs) (map[string]strin
 	p, err := read(ctx, env.Files(), readArgs{Path: in.Path}, maxText)
 	switch {
 	case p.image != nil:
-		err = invalid("%s is an image", in.Path).WithHint("Look at it with read.")
+		err = tool.Invalidf("%s is an image", in.Path).WithHint("Look at it with read.")
 	case p.Next > 0:
 		err = tool.Errorf(tool.CodeTooLarge, "%s is larger than %d MiB", in.Path, maxText>>20).WithHint("Page through it with read.")
 	}

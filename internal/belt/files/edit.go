@@ -59,7 +59,7 @@ func (in editArgs) change(out *edited) change {
 		}
 		line := func(s span) int { line, _ := text.Position(file, s.start); return line }
 		if len(spans) > 1 && !in.All {
-			return nil, invalid("the text to replace occurs more than once in %s: at lines %d and %d", in.Path, line(spans[0]), line(spans[1])).
+			return nil, tool.Invalidf("the text to replace occurs more than once in %s: at lines %d and %d", in.Path, line(spans[0]), line(spans[1])).
 				WithHint("Include more of the lines around it, or replace all.")
 		}
 		if len(file)+len(spans)*(len(in.New)-len(in.Old)) > workspace.MaxUpdate {
@@ -84,9 +84,9 @@ func editable(path string, file []byte, added string) error {
 	case file == nil:
 		return tool.Errorf(tool.CodeNotFound, "%s: %w", path, fs.ErrNotExist).WithHint("Create it with write.")
 	case bytes.IndexByte(text.Cut(file, sniffed), 0) >= 0:
-		return invalid("%s is binary or UTF-16, and only UTF-8 text can be edited", path).WithHint("Convert it, or replace it with write.")
+		return tool.Invalidf("%s is binary or UTF-16, and only UTF-8 text can be edited", path).WithHint("Convert it, or replace it with write.")
 	case utf8.RuneCountInString(added) != len(added) && !utf8.Valid(file):
-		return invalid("%s is not UTF-8, so only ASCII can be added to it", path).WithHint("Convert it to UTF-8 first.")
+		return tool.Invalidf("%s is not UTF-8, so only ASCII can be added to it", path).WithHint("Convert it to UTF-8 first.")
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func withLineEnds(added string, file []byte, s span) string {
 
 // notFound says, where it can, why the text did not match.
 func notFound(path string, file []byte, old string) error {
-	err := invalid("the text to replace is not in %s", path)
+	err := tool.Invalidf("the text to replace is not in %s", path)
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
 	if needle := squeeze(old); needle != "" && strings.Contains(squeeze(string(file)), needle) {
 		return err.WithHint("It is there with other spaces or tabs. Read the file and copy the text exactly.")

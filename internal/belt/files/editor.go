@@ -50,7 +50,7 @@ func planEditor(_ context.Context, env tool.Env, in editorArgs) (plan tool.Plan,
 
 // change returns what the command does to its file, and nil for view and undo.
 func (in editorArgs) change() (change, error) {
-	needs := func(argument string) error { return invalid("$.%s is required for %s", argument, in.Command) }
+	needs := func(argument string) error { return tool.Invalidf("$.%s is required for %s", argument, in.Command) }
 	added := cmp.Or(in.New, in.InsertText)
 	switch in.Command {
 	case "create":
@@ -114,7 +114,7 @@ func insert(path string, file []byte, after int, added string) ([]byte, error) {
 	at := len(file) - len(bytes.TrimPrefix(file, []byte("\uFEFF")))
 	for n := range after {
 		if at == len(file) {
-			return nil, invalid("$.insert_line is past the end of %s, which has %d lines", path, n)
+			return nil, tool.Invalidf("$.insert_line is past the end of %s, which has %d lines", path, n)
 		}
 		line, _, _ := bytes.Cut(file[at:], []byte("\n"))
 		at = min(at+len(line)+1, len(file))
@@ -135,7 +135,7 @@ func (b *belt) view(ctx context.Context, files tool.Files, in editorArgs) (any, 
 	if in.Range != nil {
 		first, last := in.Range[0], in.Range[1]
 		if first < 1 || last != -1 && last < first {
-			return nil, invalid("$.view_range must be [first, last], from line 1, with last at least first or -1")
+			return nil, tool.Invalidf("$.view_range must be [first, last], from line 1, with last at least first or -1")
 		}
 		args.Offset, args.Limit = first, max(last-first+1, 0)
 	}

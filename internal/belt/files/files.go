@@ -37,7 +37,3 @@ func touching(env tool.Env, path string, kinds ...tool.Kind) (plan tool.Plan, er
 	_, err = env.Files().Resolve(path)
 	return plan, err
 }
-
-func invalid(format string, args ...any) *tool.Error {
-	return tool.Errorf(tool.CodeInvalidArguments, format, args...)
-}

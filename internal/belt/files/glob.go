@@ -102,10 +102,10 @@ func (b *belt) glob(ctx context.Context, files tool.Files, in globArgs) (listing
 // checkGlob refuses a malformed pattern, and one whose alternatives would multiply.
 func checkGlob(argument, pattern string) error {
 	if !doublestar.ValidatePattern(pattern) {
-		return invalid("$.%s has an unclosed [ or {", argument).WithHint(`Write \[ or \{ for the character itself.`)
+		return tool.Invalidf("$.%s has an unclosed [ or {", argument).WithHint(`Write \[ or \{ for the character itself.`)
 	}
 	if strings.Count(pattern, "{") > 4 || strings.Count(pattern, "**") > 4 {
-		return invalid("$.%s has more than 4 sets of alternatives, or more than 4 of **", argument)
+		return tool.Invalidf("$.%s has more than 4 sets of alternatives, or more than 4 of **", argument)
 	}
 	return nil
 }

@@ -2,13 +2,13 @@ package files
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/store"
 	"toolrail/tool"
@@ -49,8 +49,6 @@ func openHistory(ctx context.Context, db *store.DB) (*history, error) {
 	return &history{db}, db.Migrate(ctx, "files", historyTable)
 }
 
-func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
-
 func (h *history) push(ctx context.Context, f ownedFile, before, after []byte) error {
 	head, tail, shorter := 0, 0, min(len(before), len(after))
 	for head < shorter && before[head] == after[head] {
@@ -76,7 +74,7 @@ func (h *history) push(ctx context.Context, f ownedFile, before, after []byte) e
 			return err
 		}
 		_, err = tx.ExecContext(ctx, `INSERT INTO edit_history VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			f.owner, f.path, number, now.UnixMilli(), digest(after), before == nil, head, tail, before[head:len(before)-tail])
+			f.owner, f.path, number, now.UnixMilli(), text.Sum(after), before == nil, head, tail, before[head:len(before)-tail])
 		return err
 	})
 }
@@ -100,7 +98,7 @@ func (h *history) undo(ctx context.Context, env tool.Env, f ownedFile) error {
 	}
 	err = env.Files().Update(ctx, f.path, func(now []byte) ([]byte, error) {
 		switch {
-		case now == nil || digest(now) != left:
+		case now == nil || text.Sum(now) != left:
 			return nil, tool.Errorf(tool.CodeConflict, "%s has changed since, and undoing would lose that", f.path).WithHint("Change it back with str_replace.")
 		case created:
 			return nil, nil

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"toolrail/tool"
 )
 
 // maxNeedles bounds the passes made over a file before the expression runs.
@@ -32,11 +34,11 @@ func newMatcher(pattern string, literal, ignoreCase bool) (*matcher, error) {
 	}
 	tree, err := syntax.Parse(pattern, flags)
 	if err != nil {
-		return nil, invalid("$.pattern: %w", err).WithHint("It is RE2, with no look-around or back-references. For plain text, set literal.")
+		return nil, tool.Invalidf("$.pattern: %w", err).WithHint("It is RE2, with no look-around or back-references. For plain text, set literal.")
 	}
 	needles := required(tree)
 	if len(needles) == 1 && bytes.Contains(needles[0].text, []byte("\n")) {
-		return nil, invalid("$.pattern holds a line break, and is matched against one line at a time").WithHint("Search for one line, with context.")
+		return nil, tool.Invalidf("$.pattern holds a line break, and is matched against one line at a time").WithHint("Search for one line, with context.")
 	}
 	m := &matcher{needles: needles}
 	if m.Regexp, err = regexp.Compile(tree.String()); err != nil {

@@ -119,7 +119,7 @@ func read(ctx context.Context, files tool.Files, in readArgs, size int) (page, e
 	}
 	r := bufio.NewReaderSize(transform.NewReader(file, text.Decoder()), 2*sniffed)
 	if start, _ := r.Peek(sniffed); bytes.IndexByte(start, 0) >= 0 || mime == "application/pdf" {
-		return page{}, invalid("%s is not text or an image: it is %s", in.Path, mime).WithHint("Convert it to text first.")
+		return page{}, tool.Invalidf("%s is not text or an image: it is %s", in.Path, mime).WithHint("Convert it to text first.")
 	}
 	return readLines(ctx, r, in, size)
 }
@@ -151,7 +151,7 @@ func readLines(ctx context.Context, r *bufio.Reader, in readArgs, size int) (pag
 			line, start = line+1, len(content)
 		} else if errors.Is(err, io.EOF) {
 			if lines := line - 1 + min(len(part), 1); p.First > max(lines, 1) {
-				return p, invalid("line %d is past the end of %s, which has %d lines", p.First, in.Path, lines)
+				return p, tool.Invalidf("line %d is past the end of %s, which has %d lines", p.First, in.Path, lines)
 			}
 			break
 		} else if !errors.Is(err, bufio.ErrBufferFull) {

@@ -55,7 +55,7 @@ func apply(ctx context.Context, env tool.Env, path string, change change) (befor
 	err = env.Files().Update(ctx, path, func(old []byte) (content []byte, err error) {
 		before = old
 		if after, err = change(old); err == nil && old != nil && bytes.Count(after, []byte(secret.Mask)) > bytes.Count(old, []byte(secret.Mask)) {
-			err = invalid("the new text holds %s, which would replace a secret that you were not shown", secret.Mask).
+			err = tool.Invalidf("the new text holds %s, which would replace a secret that you were not shown", secret.Mask).
 				WithHint("Use edit on the lines around it.")
 		}
 		return after, err

@@ -192,8 +192,7 @@ func (b *belt) delete(ctx context.Context, tx *sql.Tx, c collection) error {
 }
 
 func (c collection) sources(ctx context.Context, q store.Querier) ([]string, error) {
-	return store.All(ctx, q, func(rows *sql.Rows, s *string) error { return rows.Scan(s) },
-		`SELECT source FROM knowledge_sources WHERE org = $1 AND collection = $2 ORDER BY source`, c.org, c.name)
+	return store.Column[string](ctx, q, `SELECT source FROM knowledge_sources WHERE org = $1 AND collection = $2 ORDER BY source`, c.org, c.name)
 }
 
 func describe(key, name string, rights int) map[string]any {

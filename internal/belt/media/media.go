@@ -4,9 +4,9 @@ package media
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
-	"strings"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/conf"
 	"toolrail/internal/secret"
@@ -77,7 +77,7 @@ func plan(env tool.Env, path string) (tool.Plan, error) {
 }
 
 func place(path, extension string) string {
-	return cmp.Or(path, "media/"+strings.ToLower(rand.Text()[:10])+"."+extension)
+	return cmp.Or(path, "media/"+text.ID(10)+"."+extension)
 }
 
 func save(ctx context.Context, env tool.Env, path, mime string, content []byte) (saved, error) {

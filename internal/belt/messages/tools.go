@@ -3,7 +3,6 @@ package messages
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"maps"
 	"slices"
@@ -133,7 +132,7 @@ func (o *Outbox) run(ctx context.Context, c tool.Caller, in outbound, optional [
 	if err != nil {
 		return r, err
 	}
-	m := notify.Message{ID: "msg_" + strings.ToLower(rand.Text()[:16]), Type: "message.sent", Title: o.Redact(c.Org, in.Title), Text: o.Redact(c.Org, strings.TrimSpace(in.Message))}
+	m := notify.Message{ID: "msg_" + text.ID(16), Type: "message.sent", Title: o.Redact(c.Org, in.Title), Text: o.Redact(c.Org, strings.TrimSpace(in.Message))}
 	m.Data = map[string]string{"id": m.ID, "org": c.Org, "agent": c.Agent, "title": m.Title, "text": m.Text}
 	if in.DryRun {
 		for _, name := range names {

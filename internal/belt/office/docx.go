@@ -94,11 +94,11 @@ var asTyped = strings.NewReplacer(" ", `[ \x{a0}\x{202f}]`, "'", `['‘’]`, `"
 // find returns the one paragraph that has a text, and where in it that starts and ends.
 func find(body *ooxml.Node, target string) (found *ooxml.Node, from, to int, err error) {
 	if target == "" {
-		return nil, 0, 0, invalid("the target is empty")
+		return nil, 0, 0, tool.Invalidf("the target is empty")
 	}
 	pattern, err := regexp.Compile(asTyped.Replace(regexp.QuoteMeta(target)))
 	if err != nil {
-		return nil, 0, 0, invalid("the target is too long")
+		return nil, 0, 0, tool.Invalidf("the target is too long")
 	}
 	count := 0
 	for p := range body.All("p") {

@@ -97,10 +97,6 @@ func contract[In any](b *belt, name string, kind tool.Kind, description string, 
 		func(ctx context.Context, env tool.Env, in In) (envelope, error) { return b.run(ctx, env, convert(in)) })
 }
 
-func invalid(format string, args ...any) *tool.Error {
-	return tool.Errorf(tool.CodeInvalidArguments, format, args...)
-}
-
 func plan(_ context.Context, env tool.Env, in args) (tool.Plan, error) {
 	p := tool.Plan{Kind: tool.Read, Safety: tool.Safe, Effects: []tool.Effect{{Kind: tool.Read, Path: in.Path}}}
 	output := cmp.Or(in.Output, in.Path)
@@ -108,7 +104,7 @@ func plan(_ context.Context, env tool.Env, in args) (tool.Plan, error) {
 		p = tool.Plan{Effects: append(p.Effects, tool.Effect{Kind: tool.Write, Path: output})}
 	}
 	if !strings.EqualFold(path.Ext(output), path.Ext(in.Path)) {
-		return p, invalid("$.output_path must end in %s, as the file does: nothing is converted", path.Ext(in.Path))
+		return p, tool.Invalidf("$.output_path must end in %s, as the file does: nothing is converted", path.Ext(in.Path))
 	}
 	_, err := env.Files().Resolve(in.Path)
 	_, err1 := env.Files().Resolve(output)
@@ -121,7 +117,7 @@ func (in args) open(content []byte) (*ooxml.Package, error) {
 		return nil, fmt.Errorf("%s: %w", in.Path, err)
 	}
 	if in.want != "" && p.Type != in.want {
-		return nil, invalid("%s is another kind of Office file", in.Path).WithHint("The office tool reads any.")
+		return nil, tool.Invalidf("%s is another kind of Office file", in.Path).WithHint("The office tool reads any.")
 	}
 	return p, nil
 }
@@ -170,6 +166,6 @@ func change(ctx context.Context, env tool.Env, in args, content []byte) (envelop
 			changed, data["changes"], err = editCells(ctx, p, in.Edits)
 			return changed, err
 		}
-		return nil, invalid("a DOCX file takes patches, an XLSX file takes edits, and a PPTX file can only be read")
+		return nil, tool.Invalidf("a DOCX file takes patches, an XLSX file takes edits, and a PPTX file can only be read")
 	})
 }

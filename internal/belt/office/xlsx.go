@@ -56,7 +56,7 @@ func within(rows [][]string, area string) ([][]string, error) {
 	left, top, err := excelize.CellNameToCoordinates(first)
 	right, bottom, err1 := excelize.CellNameToCoordinates(cmp.Or(last, first))
 	if err != nil || err1 != nil || right < left || bottom < top {
-		return nil, invalid("$.range is not a cell or a range, as in A1:D20")
+		return nil, tool.Invalidf("$.range is not a cell or a range, as in A1:D20")
 	}
 	rows = rows[min(top-1, len(rows)):min(bottom, len(rows))]
 	for i, row := range rows {
@@ -100,11 +100,11 @@ func editCells(ctx context.Context, p *ooxml.Package, edits []edit) (changed []b
 
 func (e edit) apply(w *document.Workbook, sheet string) error {
 	if _, _, err := excelize.CellNameToCoordinates(e.Cell); err != nil {
-		return invalid("%q is not a cell, as B2 is", e.Cell)
+		return tool.Invalidf("%q is not a cell, as B2 is", e.Cell)
 	}
 	switch v := e.Value.(type) {
 	case map[string]any, []any:
-		return invalid("a cell holds a text, a number or a boolean")
+		return tool.Invalidf("a cell holds a text, a number or a boolean")
 	case string:
 		if err := document.CheckCell(v); err != nil {
 			return err

@@ -4,13 +4,14 @@ package officecli
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/document"
 	"toolrail/internal/store"
@@ -73,7 +74,7 @@ func (b *belt) find(ctx context.Context, c tool.Caller, id string) (d doc, err e
 
 // add makes a document's folder, and clears away the caller's expired ones.
 func (b *belt) add(ctx context.Context, env tool.Env, name string) (doc, error) {
-	c, d := env.Caller(), doc{id: "ocd_" + strings.ToLower(rand.Text()[:16]), name: name}
+	c, d := env.Caller(), doc{id: "ocd_" + text.ID(16), name: name}
 	if strings.ContainsAny(name, `/\`) || !slices.Contains([]string{".docx", ".xlsx", ".pptx"}, strings.ToLower(path.Ext(name))) {
 		return d, tool.Errorf(tool.CodeInvalidArguments, "the file's name must end in .docx, .xlsx or .pptx, and have no folder")
 	}

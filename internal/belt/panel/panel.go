@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"toolrail/internal/text"
+
 	"toolrail/internal/belt/ops"
 	"toolrail/internal/identity"
 	"toolrail/internal/secret"
@@ -137,7 +139,7 @@ func (s *Panels) document(ctx context.Context, env tool.Env, in docArgs) (any, e
 	c := env.Caller()
 	switch {
 	case in.Action == "create" || in.Action == "" && in.ID == "":
-		p := in.over(panel{ID: "doc_" + strings.ToLower(rand.Text()[:12]), Type: "markdown"})
+		p := in.over(panel{ID: "doc_" + text.ID(12), Type: "markdown"})
 		if err := s.ingest(ctx, env, in, p); err != nil {
 			return nil, err
 		}

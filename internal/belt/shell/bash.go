@@ -58,13 +58,13 @@ func (b *belt) planBash(ctx context.Context, env tool.Env, in bashArgs) (plan to
 	plan.Timeout = cmp.Or(in.timeout(), run.DefaultTimeout) + run.Margin
 	switch {
 	case in.Job != 0 && (in.Command != "" || in.Restart || in.Background):
-		return plan, invalid("job cannot be given with command, background or restart").WithHint("Make two calls.")
+		return plan, tool.Invalidf("job cannot be given with command, background or restart").WithHint("Make two calls.")
 	case in.Kill && in.Job == 0:
-		return plan, invalid("kill needs job").WithHint("Give the number that the background call returned.")
+		return plan, tool.Invalidf("kill needs job").WithHint("Give the number that the background call returned.")
 	case in.Job != 0:
 		return plan, nil
 	case strings.TrimSpace(in.Command) == "" && !in.Restart:
-		return plan, invalid("$.command is required").WithHint("Give a command to run, or the number of a job.")
+		return plan, tool.Invalidf("$.command is required").WithHint("Give a command to run, or the number of a job.")
 	case !in.Restart:
 		plan.Subject = b.session(env.Caller()).where() // An approved command must not be repeated in another folder.
 	}

@@ -123,7 +123,3 @@ type Result struct {
 }
 
 func resultOf(out run.Output) Result { return Result{out, out.ExitCode == 0} }
-
-func invalid(format string, args ...any) *tool.Error {
-	return tool.Errorf(tool.CodeInvalidArguments, format, args...)
-}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"toolrail/internal/text"
+
 	"toolrail/tool"
 )
 
@@ -23,8 +25,6 @@ func worktree() tool.Tool {
 	return tool.New(def, runWorktree)
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
 // runWorktree runs git in the sandbox, as the caller's own command.
 func runWorktree(ctx context.Context, env tool.Env, in worktreeArgs) (out worktreeResult, err error) {
 	path, err := env.Files().Resolve(in.Path)
@@ -35,11 +35,11 @@ func runWorktree(ctx context.Context, env tool.Env, in worktreeArgs) (out worktr
 		return out, tool.Errorf(tool.CodeInvalidArguments, "a branch's name cannot start with -")
 	}
 	var steps []string
-	switch branch := quote(in.Branch); {
+	switch branch := text.ShellWord(in.Branch); {
 	case in.Op == "add" && in.Branch != "":
-		steps = append(steps, "{ git show-ref -q --verify refs/heads/"+branch+" || git branch "+branch+"; }", "git worktree add -q "+quote(path)+" "+branch)
+		steps = append(steps, "{ git show-ref -q --verify refs/heads/"+branch+" || git branch "+branch+"; }", "git worktree add -q "+text.ShellWord(path)+" "+branch)
 	case in.Op != "list":
-		steps = append(steps, "git worktree "+in.Op+" "+quote(path)+" >&2")
+		steps = append(steps, "git worktree "+in.Op+" "+text.ShellWord(path)+" >&2")
 	}
 	// By an alias: the gates that a registry file puts on the id shell.run are for its own callers.
 	result, err := env.Call(ctx, "shell.exec", map[string]any{"command": strings.Join(append(steps, "git worktree list --porcelain"), " && "), "timeout_ms": checkTime.Milliseconds()})

@@ -71,7 +71,7 @@ func Site(ctx context.Context, dir string, fix bool) (report lint.Report, err er
 	if err != nil {
 		return report, err
 	}
-	files := workspace.New(root, func(tool.Effect) error { return nil })
+	files := workspace.Unjudged(root)
 	contents, names, err := readSite(ctx, files)
 	if err != nil {
 		return report, err

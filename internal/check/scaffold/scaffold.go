@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strings"
 
+	"toolrail/internal/text"
+
 	"toolrail/internal/conf"
 )
 
@@ -64,5 +66,5 @@ func shellWord(dir string) string {
 	if plainPath.MatchString(dir) {
 		return dir
 	}
-	return "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+	return text.ShellWord(dir)
 }

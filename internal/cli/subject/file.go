@@ -61,7 +61,7 @@ func (s *Subject) save(ctx context.Context, was, mended []byte, count int) error
 	if err != nil {
 		return err
 	}
-	err = workspace.New(root, func(tool.Effect) error { return nil }).Update(ctx, filepath.Base(path), func(now []byte) ([]byte, error) {
+	err = workspace.Unjudged(root).Update(ctx, filepath.Base(path), func(now []byte) ([]byte, error) {
 		if string(now) != string(was) {
 			return nil, errors.New("it changed while it was being checked, and was left as it is")
 		}

@@ -68,7 +68,7 @@ func (x *scratch) copyWorkspace(ctx context.Context, from *app.App) error {
 	}
 	protection := from.Gate.Policy().Protection()
 	var copied atomic.Int64
-	return workspace.New(from.Workspace, func(tool.Effect) error { return nil }).Walk(ctx, ".", tool.WalkOptions{}, func(e tool.Entry) error {
+	return workspace.Unjudged(from.Workspace).Walk(ctx, ".", tool.WalkOptions{}, func(e tool.Entry) error {
 		original := filepath.Join(from.Workspace, e.Path())
 		if e.Type().IsDir() && (path.Base(e.Path()) == "node_modules" || filepath.Base(original) == filepath.Base(x.dir)) {
 			return fs.SkipDir

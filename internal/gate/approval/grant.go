@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"time"
 
+	"toolrail/internal/text"
+
 	"toolrail/internal/store"
 	"toolrail/tool"
 )
@@ -58,7 +60,7 @@ func (s *Store) grant(ctx context.Context, tx *sql.Tx, r *Request) error {
 		}
 		c := scopeOf(&r.Call, ask)
 		_, err := tx.ExecContext(ctx, `INSERT INTO grants VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-			newID("grt_"), c.Org, c.Agent, c.Workspace, c.Tool, c.Definition, c.Effect, c.Rule,
+			"grt_"+text.ID(12), c.Org, c.Agent, c.Workspace, c.Tool, c.Definition, c.Effect, c.Rule,
 			r.By, r.At.UnixMilli(), r.At.Add(s.grantTTL).UnixMilli())
 		if err != nil {
 			return err

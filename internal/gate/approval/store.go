@@ -2,11 +2,11 @@ package approval
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"slices"
-	"strings"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/conf"
 	"toolrail/internal/notify"
@@ -80,8 +80,6 @@ func Open(ctx context.Context, db *store.DB, cfg Config) (*Store, error) {
 	return s, db.Migrate(ctx, "approval", tables)
 }
 
-func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:12]) }
-
 func find(ctx context.Context, q store.Querier, where string, args ...any) ([]Request, error) {
 	return store.All(ctx, q, func(rows *sql.Rows, r *Request) error {
 		err := rows.Scan(&r.ID, &r.Status, store.Time{T: &r.Created}, store.Time{T: &r.Expires},
@@ -118,7 +116,7 @@ func (s *Store) settle(ctx context.Context, call Call, spend bool) (r Request, f
 			return r.Subject == call.Subject && !slices.ContainsFunc(call.Asks, func(a Ask) bool { return !r.Covers(a) })
 		})
 		if fresh = i < 0; fresh {
-			r = Request{ID: newID("apr_"), Status: Pending, Call: call, Created: now, Expires: now.Add(s.ttl)}
+			r = Request{ID: "apr_" + text.ID(12), Status: Pending, Call: call, Created: now, Expires: now.Add(s.ttl)}
 			return insert(ctx, tx, &r)
 		}
 		switch r = live[i]; {

@@ -4,11 +4,9 @@ package pages
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -59,7 +57,7 @@ func Open(ctx context.Context, db *store.DB, limit int) (*Store, error) {
 func Owner(c tool.Caller) string { return c.Org + "/" + c.Agent }
 
 func (s *Store) put(ctx context.Context, owner, content string) (handle string, err error) {
-	handle = "res_" + strings.ToLower(rand.Text()[:16])
+	handle = "res_" + text.ID(16)
 	return handle, s.db.Tx(ctx, func(tx *sql.Tx) error {
 		now := time.Now()
 		_, err := tx.ExecContext(ctx, `DELETE FROM results WHERE created_at < $1 OR handle IN (SELECT handle FROM
@@ -120,8 +118,7 @@ func (s *Store) Tool() tool.Tool {
 
 func (s *Store) read(ctx context.Context, owner string, in readArgs) (Page, error) {
 	page := Page{Handle: in.Handle}
-	sizes, err := store.All(ctx, s.db, func(rows *sql.Rows, size *int) error { return rows.Scan(size) },
-		`SELECT size FROM results WHERE handle = $1 AND owner = $2 AND created_at > $3`, in.Handle, owner, time.Now().Add(-life).UnixMilli())
+	sizes, err := store.Column[int](ctx, s.db, `SELECT size FROM results WHERE handle = $1 AND owner = $2 AND created_at > $3`, in.Handle, owner, time.Now().Add(-life).UnixMilli())
 	if err != nil {
 		return page, err
 	}
@@ -132,8 +129,7 @@ func (s *Store) read(ctx context.Context, owner string, in readArgs) (Page, erro
 		return page, tool.Errorf(tool.CodeInvalidArguments, "$.offset is past the end: the result has %d bytes", page.Size)
 	}
 	length := max(s.limit, MinLimit) - noticeRoom
-	chunks, err := store.All(ctx, s.db, func(rows *sql.Rows, chunk *[]byte) error { return rows.Scan(chunk) },
-		`SELECT data FROM result_chunks WHERE handle = $1 AND number BETWEEN $2 AND $3 ORDER BY number`,
+	chunks, err := store.Column[[]byte](ctx, s.db, `SELECT data FROM result_chunks WHERE handle = $1 AND number BETWEEN $2 AND $3 ORDER BY number`,
 		in.Handle, in.Offset/chunkSize, (in.Offset+length+utf8.UTFMax)/chunkSize)
 	data := slices.Concat(chunks...)
 	page.Content = string(text.Cut(data[min(in.Offset%chunkSize, len(data)):], length))

@@ -7,13 +7,13 @@ package rate
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"math"
 	"path/filepath"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/store"
 	"toolrail/tool"
@@ -52,8 +52,7 @@ func (l *Limiter) Take(ctx context.Context, c tool.Caller, limits []Limit) error
 	if len(limits) == 0 {
 		return nil
 	}
-	name := sha256.Sum256([]byte(c.Org + "\x00" + c.Agent))
-	return l.update(ctx, hex.EncodeToString(name[:12]), func(full map[string]int64, now int64) error {
+	return l.update(ctx, text.Sum(c.Org + "\x00" + c.Agent)[:24], func(full map[string]int64, now int64) error {
 		maps.DeleteFunc(full, func(_ string, at int64) bool { return at <= now })
 		for _, limit := range limits {
 			step := time.Minute.Nanoseconds() / int64(limit.PerMinute)

@@ -52,7 +52,7 @@ func ParseArgs(raw []byte) (Args, error) {
 				continue
 			}
 		}
-		return Args{}, invalid("the arguments must be a JSON object").WithHint(`Write them as {"name": "value"}.`)
+		return Args{}, tool.Invalidf("the arguments must be a JSON object").WithHint(`Write them as {"name": "value"}.`)
 	}
 }
 
@@ -97,17 +97,17 @@ func Parse(raw []byte) (any, error) {
 		if _, err = p.ReadToken(); errors.Is(err, io.EOF) {
 			return v, nil
 		}
-		return nil, invalid("there is more text after the JSON value")
+		return nil, tool.Invalidf("there is more text after the JSON value")
 	}
 	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(bad, jsontext.ErrDuplicateName) {
-			return nil, invalid("%s is given twice", pointerPath(bad.JSONPointer)).WithHint("Give each key once.")
+			return nil, tool.Invalidf("%s is given twice", pointerPath(bad.JSONPointer)).WithHint("Give each key once.")
 		}
 		line, column := text.Position(raw, int(bad.ByteOffset))
-		return nil, invalid("not valid JSON at line %d, column %d: %v", line, column, bad.Err)
+		return nil, tool.Invalidf("not valid JSON at line %d, column %d: %v", line, column, bad.Err)
 	}
 	if errors.Is(err, io.EOF) {
-		return nil, invalid("there is no JSON value")
+		return nil, tool.Invalidf("there is no JSON value")
 	}
 	return nil, err
 }
@@ -173,10 +173,6 @@ func (p *parser) object() (any, error) {
 			return nil, err
 		}
 	}
-}
-
-func invalid(format string, args ...any) *tool.Error {
-	return tool.Errorf(tool.CodeInvalidArguments, format, args...)
 }
 
 func pointerPath(p jsontext.Pointer) string {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"toolrail/tool"
+
 	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -82,7 +84,7 @@ func (s *Schema) Check(args Args) (Args, error) {
 	if found == nil {
 		return args, nil
 	}
-	err := invalid("%s", strings.Join(found, "; "))
+	err := tool.Invalidf("%s", strings.Join(found, "; "))
 	if len(s.root.Properties) == 0 {
 		return args, err
 	}

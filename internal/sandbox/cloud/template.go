@@ -5,16 +5,16 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/sandbox"
 	"toolrail/internal/sandbox/run"
@@ -112,7 +112,7 @@ func Open(ctx context.Context, opts Options) (*Cloud, error) {
 	return &Cloud{Options: opts}, opts.DB.Migrate(ctx, "cloud", table)
 }
 
-func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:16]) }
+func newID(prefix string) string { return prefix + text.ID(16) }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 

@@ -7,11 +7,12 @@ package console
 
 import (
 	"context"
-	"crypto/rand"
 	"embed"
 	"io/fs"
 	"net/http"
 	"strings"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/audit"
 	"toolrail/internal/identity"
@@ -103,7 +104,7 @@ func (c *Console) start(ctx context.Context, who tool.Caller, err error) (any, e
 	if err == nil {
 		err = c.Audit.Append(&audit.Record{
 			Key:  audit.Key{Org: who.Org, Agent: who.Agent, Tool: "console.signin", Outcome: audit.OK},
-			Call: strings.ToLower(rand.Text()[:13]), Door: "console", Department: who.Department, Role: who.Role, Remote: who.Remote,
+			Call: text.ID(13), Door: "console", Department: who.Department, Role: who.Role, Remote: who.Remote,
 			Body: audit.Body{Args: []byte("{}")},
 		})
 	}

@@ -104,8 +104,7 @@ func (s *Store) approved(ctx context.Context, r Request, a Approval, name string
 	case s.Policy.Approval == "auto":
 		return true, nil
 	case !slices.Contains(a.Approved, r.Subject):
-		found, err := store.All(ctx, s.DB, func(rows *sql.Rows, name *string) error { return rows.Scan(name) },
-			`SELECT name FROM image_approvals WHERE subject = $1`, r.Subject)
+		found, err := store.Column[string](ctx, s.DB, `SELECT name FROM image_approvals WHERE subject = $1`, r.Subject)
 		return len(found) > 0, err
 	case !a.Remember || slices.Contains(r.BaseDigests, ""):
 		return true, nil

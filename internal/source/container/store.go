@@ -67,7 +67,7 @@ type Store struct {
 func Open(ctx context.Context, opts Options) (*Store, error) {
 	s := &Store{Options: opts, engine: sync.OnceValues(opts.Sandboxes.EngineCommand)}
 	s.revision = store.NewCache(s.DB, func(ctx context.Context) (string, error) {
-		all, err := store.All(ctx, s.DB, func(rows *sql.Rows, revision *string) error { return rows.Scan(revision) }, `SELECT revision FROM images ORDER BY name`)
+		all, err := store.Column[string](ctx, s.DB, `SELECT revision FROM images ORDER BY name`)
 		return strings.Join(all, ""), err
 	})
 	s.Registry.AddLoader(func(ctx context.Context, _, _ string) error { return s.Load(ctx) })

@@ -63,7 +63,7 @@ func packLocal(ctx context.Context, c tool.Caller, dir string) (*Package, error)
 	if err != nil {
 		return nil, err
 	}
-	return Pack(ctx, workspace.New(root, func(tool.Effect) error { return nil }), root)
+	return Pack(ctx, workspace.Unjudged(root), root)
 }
 
 func (s *Store) installFor(ctx context.Context, caller tool.Caller, in InstallArgs) (out Outcome, err error) {

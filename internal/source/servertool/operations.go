@@ -2,9 +2,9 @@ package servertool
 
 import (
 	"context"
-	"crypto/rand"
-	"strings"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/belt/ops"
 	"toolrail/internal/sandbox"
@@ -122,5 +122,5 @@ func (s *Store) execute(ctx context.Context, env tool.Env, in executeArgs) (Exec
 			env.Progress(tool.Progress{Done: float64(lines), Message: stream + " " + line})
 		},
 	}, in.Env, in.Network, in.Place})
-	return Execution{out, time.Since(began).Milliseconds(), "sbx_" + strings.ToLower(rand.Text()[:16])}, err
+	return Execution{out, time.Since(began).Milliseconds(), "sbx_" + text.ID(16)}, err
 }

@@ -8,9 +8,10 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
+
+	"toolrail/internal/text"
 
 	"toolrail/internal/registry"
 	"toolrail/internal/sandbox"
@@ -128,7 +129,7 @@ func (s *Store) save(ctx context.Context, org, id string, fields Fields) (r Reco
 	err = s.DB.Change(ctx, func(tx *sql.Tx) error {
 		all, err := list(ctx, tx, org)
 		now := time.Now().UTC().Truncate(time.Millisecond)
-		switch r = (Record{ID: "st_" + strings.ToLower(rand.Text()[:16]), Org: org, Timeout: 30, Created: now}); {
+		switch r = (Record{ID: "st_" + text.ID(16), Org: org, Timeout: 30, Created: now}); {
 		case err != nil:
 		case id != "":
 			r, err = find(all, id)

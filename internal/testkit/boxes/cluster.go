@@ -1,12 +1,13 @@
 package boxes
 
 import (
-	"crypto/rand"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
 	"time"
+
+	"toolrail/internal/text"
 )
 
 // ToolrailImage is what deploy/Dockerfile made, which the test cluster's node holds.
@@ -38,7 +39,7 @@ func Kubectl(t testing.TB, stdin string, args ...string) string {
 // Namespace makes one that lasts for the test.
 func Namespace(t testing.TB) string {
 	t.Helper()
-	name := "test-" + strings.ToLower(rand.Text()[:8])
+	name := "test-" + text.ID(8)
 	Kubectl(t, "", "create", "namespace", name)
 	t.Cleanup(func() { Kubectl(t, "", "delete", "namespace", name, "--wait=false") })
 	Kubectl(t, "", "--namespace", name, "wait", "--for=create", "serviceaccount/default")

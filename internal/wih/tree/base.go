@@ -201,7 +201,7 @@ func (b Base) Changes(ctx context.Context, dir string) (changes Changes, err err
 // unignored lists a copy from prefix down. As in git, a submodule is not under the rules above it.
 func (files index) unignored(ctx context.Context, dir, prefix string) (paths []string, err error) {
 	var mu sync.Mutex
-	err = workspace.New(filepath.Join(dir, prefix), func(tool.Effect) error { return nil }).Walk(ctx, ".", tool.WalkOptions{}, func(e tool.Entry) error {
+	err = workspace.Unjudged(filepath.Join(dir, prefix)).Walk(ctx, ".", tool.WalkOptions{}, func(e tool.Entry) error {
 		mu.Lock()
 		defer mu.Unlock()
 		path := prefix + e.Path()

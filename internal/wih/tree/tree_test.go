@@ -20,7 +20,7 @@ import (
 func folder(t testing.TB) string { return workspace.Canonical(t.TempDir()) }
 
 func filesOf(dir string) tool.Files {
-	return workspace.New(dir, func(tool.Effect) error { return nil })
+	return workspace.Unjudged(dir)
 }
 
 func snapshot(t *testing.T, dir string) map[string]string {

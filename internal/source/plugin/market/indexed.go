@@ -88,7 +88,7 @@ func (s indexed) put(ctx context.Context, l Listing, archive []byte) error {
 		return err
 	}
 	root := workspace.Canonical(s.dir)
-	return workspace.New(root, func(tool.Effect) error { return nil }).Update(ctx, indexFile, func(old []byte) (_ []byte, err error) {
+	return workspace.Unjudged(root).Update(ctx, indexFile, func(old []byte) (_ []byte, err error) {
 		var x index
 		if old != nil {
 			if x, err = parseIndex(old); err != nil {
