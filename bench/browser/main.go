@@ -1,5 +1,5 @@
 // Command browser measures the browser tool beside agent-browser and
-// Playwright MCP, each over MCP on stdio. See docs/browser.md.
+// Playwright MCP, each over MCP on stdio. See docs/performance.md.
 package main
 
 import (

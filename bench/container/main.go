@@ -1,5 +1,5 @@
 // Command container measures container tools through `toolrail mcp`, beside
-// docker run and podman run, and a virtual machine's boot beside its restore. See docs/containers.md.
+// docker run and podman run, and a virtual machine's boot beside its restore. See docs/performance.md.
 package main
 
 import (

@@ -1,5 +1,5 @@
 // Command sandbox measures bash and module calls through `toolrail mcp`, beside
-// sandbox-runtime and Codex. See docs/sandbox.md.
+// sandbox-runtime and Codex. See docs/performance.md.
 package main
 
 import (
