@@ -3,6 +3,8 @@ package kube
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 
@@ -46,6 +48,23 @@ func (c Config) Ready() int {
 		return 2
 	}
 	return *c.Warm
+}
+
+// Kubeconfigs returns those that the section or $KUBECONFIG names, given the folder of its file.
+// They hold the cluster's credentials, and can name programs for kubectl to run.
+func (c Config) Kubeconfigs(dir string) (paths []string) {
+	switch {
+	case c.GuestImage == "":
+		return nil
+	case c.Kubeconfig != "":
+		return []string{conf.Locate(dir, c.Kubeconfig)}
+	}
+	for _, path := range filepath.SplitList(os.Getenv("KUBECONFIG")) {
+		if whole, err := filepath.Abs(path); err == nil && path != "" {
+			paths = append(paths, whole)
+		}
+	}
+	return paths
 }
 
 // Check finds the faults in the section that is at path in the file. The cluster judges names and labels.

@@ -35,8 +35,9 @@ type object = map[string]any
 
 // pod returns the manifest. Nothing of a caller's is in it: variables and commands go over the stream.
 func (c Config) pod(name string, shape Shape) object {
-	labels := map[string]string{label: labelValue}
+	labels := map[string]string{}
 	maps.Copy(labels, c.Labels)
+	labels[label] = labelValue
 	var secrets []object
 	for _, secret := range c.PullSecrets {
 		secrets = append(secrets, object{"name": secret})
