@@ -6,7 +6,7 @@ ARG BASE=debian:trixie-slim
 FROM ${BASE}
 
 # Debian's names. For a base that has all that it needs, or has no apt, give an empty list.
-ARG PACKAGES="ca-certificates git kubernetes-client"
+ARG PACKAGES="ca-certificates git kubernetes-client tini"
 RUN if [ -n "$PACKAGES" ]; then \
       apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $PACKAGES && rm -rf /var/lib/apt/lists/*; \
     fi && \
@@ -18,5 +18,6 @@ USER 65532:65532
 ENV HOME=/var/lib/toolrail TOOLRAIL_HOME=/var/lib/toolrail/state TOOLRAIL_CONFIG=/config/toolrail.yaml
 WORKDIR /
 EXPOSE 8013
-ENTRYPOINT ["toolrail"]
+# The first process inherits what commands and browsers leave behind, and Toolrail would not reap it.
+ENTRYPOINT ["tini", "--", "toolrail"]
 CMD ["serve", "--listen", ":8013"]

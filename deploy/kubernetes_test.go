@@ -84,6 +84,13 @@ func TestKubernetesManifests(t *testing.T) {
 	testkit.Contains(t, post("tools/execute", script), "toolrail-sandbox-", "42")
 	const inReplica = `for f in /var/run/secrets/kubernetes.io/serviceaccount/token /proc/1/environ /config/toolrail.yaml; do cat $f; done 2>&1 | grep -c denied; echo ${#DATABASE_URL}`
 	testkit.Contains(t, post("tools/execute", fmt.Sprintf(`{"tool": "bash", "args": {"command": %q}}`, inReplica)), `"stdout":"3\n0\n"`)
+	testkit.Contains(t, post("tools/execute", `{"tool": "bash", "args": {"command": "sleep 300 &"}}`), `"exit_code":0`)
+	testkit.Contains(t, post("tools/execute", `{"tool": "bash", "args": {"command": "true", "restart": true}}`), `"exit_code":0`)
+	for pod := range strings.FieldsSeq(c.kubectl("get", "pods", "--output=name")) {
+		boxes.Await(t, "what a command left has been reaped", func() bool {
+			return !strings.Contains(c.kubectl("exec", pod, "--", "sh", "-c", "cat /proc/[0-9]*/comm; true"), "sleep")
+		})
+	}
 
 	post("admin/sandbox-templates", fmt.Sprintf(`{"name": "t", "runtime": "bash", "image": %q}`, boxes.ToolrailImage))
 	var instance struct{ ID, Backend string }
@@ -126,14 +133,16 @@ func (c cluster) checkRights() {
 	testkit.Contains(c, as("get", "secrets"), "Forbidden")
 	testkit.Contains(c, as("get", "pods", "--namespace=toolrail"), "Forbidden")
 	const plain = `{"spec": {"automountServiceAccountToken": false, "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}}%s,
-		"containers": [{"name": "c", "image": "unused", "securityContext": {%s}}]}}`
-	for parts, want := range map[[2]string]string{
-		{"", ""}:                      "created",
+		"containers": [{"name": "c", "image": "unused", "securityContext": {%s}%s}]}}`
+	for parts, want := range map[[3]string]string{
+		{}:                            "created",
 		{`, "hostNetwork": true`, ""}: "shares nothing",
-		{`, "volumes": [{"name": "v", "hostPath": {"path": "/"}}]`, ""}: "shares nothing",
-		{"", `"privileged": true`}:                                      "no privilege",
-		{"", `"capabilities": {"add": ["SYS_ADMIN"]}`}:                  "no privilege",
+		{`, "volumes": [{"name": "v", "hostPath": {"path": "/"}}]`, ""}:                           "shares nothing",
+		{"", `"privileged": true`}:                                                                "no privilege",
+		{"", `"capabilities": {"add": ["SYS_ADMIN"]}`}:                                            "no privilege",
+		{2: `, "envFrom": [{"secretRef": {"name": "s"}}]`}:                                        "no Secret",
+		{2: `, "env": [{"name": "V", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}]`}: "no Secret",
 	} {
-		testkit.Contains(c, as("run", "p", "--image=unused", "--dry-run=server", "--overrides="+fmt.Sprintf(plain, parts[0], parts[1])), want)
+		testkit.Contains(c, as("run", "p", "--image=unused", "--dry-run=server", "--overrides="+fmt.Sprintf(plain, parts[0], parts[1], parts[2])), want)
 	}
 }

@@ -63,6 +63,8 @@ spec:
           dyn(c.securityContext).all(field, field in ['allowPrivilegeEscalation', 'capabilities']) &&
           c.securityContext.?capabilities.?add.orValue([]).all(name, name in ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'SETUID', 'NET_ADMIN']) &&
           !has(c.ports) && !has(c.lifecycle) && !has(c.startupProbe) && !has(c.readinessProbe) && !has(c.livenessProbe))
+    - message: a sandbox reads no Secret   # such as those that pull its images
+      expression: variables.containers.all(c, !has(c.envFrom) && c.?env.orValue([]).all(v, !v.?valueFrom.?secretKeyRef.hasValue()))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
