@@ -73,5 +73,6 @@ func (a *App) own() policy.Own {
 	if key := a.Config.TLS.Key; key != "" {
 		own.Private = append(own.Private, conf.Locate(a.File.Dir(), key))
 	}
+	own.Private = append(own.Private, a.Config.Sandbox.Kube.Kubeconfigs(a.File.Dir())...)
 	return own
 }
