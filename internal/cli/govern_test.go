@@ -134,7 +134,9 @@ func TestAuditCommands(t *testing.T) {
 		t.Errorf("it is still there: %s", out)
 	}
 	o.run(0, "audit verify --checkpoints kept", "2 of them with their bodies erased", "1 of 1 checkpoints")
-	testkit.Check(t, os.Remove(filepath.Join(o.opts.Home, "toolrail.db")))
+	_, err = testkit.Open(t, o.opts).DB.Exec(`DELETE FROM audit_blocks; DELETE FROM audit_index; UPDATE audit_head SET block = 0, seal = '', proof = ''`)
+	testkit.Check(t, err)
+	o.run(0, "audit verify") // By itself, an emptied audit looks whole.
 	o.run(1, "audit verify --checkpoints kept", "does not verify")
 }
 

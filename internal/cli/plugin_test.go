@@ -11,6 +11,7 @@ import (
 )
 
 func TestAPluginsLifeAndABackupOnTheCommandLine(t *testing.T) {
+	testkit.OnlySQLite(t)
 	o := operator{t, testkit.Options(t, "")}
 	write := func(path, content string) { testkit.Check(t, os.WriteFile(path, []byte(content), 0o600)) }
 	write(o.opts.Config, fmt.Sprintf("backup: {passphrase: open-sesame}\nmarketplace: {mcpRegistry: off, sources: {team: shelf}, trustedKeys: {me: %q}}", o.run(0, "plugin key")))
