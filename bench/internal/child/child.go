@@ -33,10 +33,18 @@ func Start(dir string, env []string, args ...string) *Process {
 // Toolrail connects to `toolrail mcp`, whose state and toolrail.yaml are in dir.
 func Toolrail(binary, dir, workspace string) *Process {
 	p := Start(workspace, []string{"TOOLRAIL_HOME=" + filepath.Join(dir, "state")}, binary, "mcp", "--config", filepath.Join(dir, "toolrail.yaml"))
-	p.Ask(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}`, `"result"`)
-	p.Ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, `"result"`)
+	p.Greet()
 	return p
 }
+
+// Greet makes the MCP handshake, and lists the tools.
+func (p *Process) Greet() {
+	p.Ask(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}`, `"result":`)
+	p.Ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, `"result":`)
+}
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Ask sends a line, and returns the answer, which must hold some text.
 func (p *Process) Ask(line, want string) (answer string) {
